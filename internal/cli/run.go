@@ -1,0 +1,67 @@
+// Package cli is the tidemark command line, one file a command.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"example.com/tidemark/internal/text"
+)
+
+// Env is all that a command knows of its process.
+type Env struct {
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	Getenv         func(string) string
+	Now            func() time.Time
+}
+
+// Main runs the command line of this process and returns its exit code. The
+// first interrupt asks the command to stop, and a second one ends the process.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+	return Run(ctx, os.Args, Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Getenv: os.Getenv, Now: time.Now})
+}
+
+// Run runs one command and returns its exit code. As in os.Args, args starts
+// with the program's name.
+func Run(ctx context.Context, args []string, env Env) int {
+	a := &app{Env: env}
+	root := a.rootCommand()
+	root.SetArgs(append([]string{}, args[1:]...)) // cobra reads os.Args when given nil
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitDone
+	}
+	var exit *exitError
+	if !errors.As(err, &exit) {
+		// Commands mark all their errors, so this one is cobra's, about the arguments.
+		exit = &exitError{code: exitUsage, err: err}
+	}
+	if exit.err != nil {
+		fmt.Fprintf(a.Stderr, "tidemark: %s\n", text.SafeLines(strings.TrimSpace(err.Error())))
+	}
+	if exit.code == exitUsage {
+		fmt.Fprintf(a.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+	}
+	return exit.code
+}
+
+// app is the receiver of every command's constructor.
+type app struct {
+	Env
+}
+
+// warnf prints one line on standard error.
+func (a *app) warnf(format string, args ...any) {
+	fmt.Fprintf(a.Stderr, "warning: %s\n", text.Safe(fmt.Sprintf(format, args...)))
+}

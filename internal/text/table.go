@@ -1,0 +1,88 @@
+package text
+
+import (
+	"bufio"
+	"io"
+	"slices"
+	"strings"
+)
+
+const columnGap = 2
+
+// Table aligns rows under their headings. It makes every cell Safe.
+type Table struct {
+	rows   [][]string
+	widths []int
+	right  []bool
+
+	// Paint, if set, may add colour to a cell. The heading is row -1.
+	Paint func(row, column int, cell string) string
+}
+
+// NewTable starts a table.
+func NewTable(headings ...string) *Table {
+	t := &Table{widths: make([]int, len(headings)), right: make([]bool, len(headings))}
+	t.Add(slices.Clone(headings)...)
+	return t
+}
+
+// AlignRight aligns the columns with these headings as numbers.
+func (t *Table) AlignRight(headings ...string) *Table {
+	for i, heading := range t.rows[0] {
+		t.right[i] = t.right[i] || slices.Contains(headings, heading)
+	}
+	return t
+}
+
+// Add appends a row, of at most one cell for each heading, and keeps the slice.
+func (t *Table) Add(cells ...string) {
+	for i, cell := range cells {
+		cells[i] = Safe(cell)
+		t.widths[i] = max(t.widths[i], Width(cells[i]))
+	}
+	t.rows = append(t.rows, cells)
+}
+
+// Fit shortens the cells of one column until the table is at most width wide,
+// or the column is as narrow as its heading.
+func (t *Table) Fit(width, column int) {
+	excess := columnGap*(len(t.widths)-1) - width
+	for _, w := range t.widths {
+		excess += w
+	}
+	if excess <= 0 {
+		return
+	}
+	t.widths[column] = max(t.widths[column]-excess, Width(t.rows[0][column]))
+	for _, row := range t.rows {
+		if column < len(row) {
+			row[column] = Shorten(row[column], t.widths[column])
+		}
+	}
+}
+
+// Write prints the table. No line ends in padding.
+func (t *Table) Write(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	for r, row := range t.rows {
+		owed := 0 // spaces to print before the next visible cell
+		for c, cell := range row {
+			before, after := 0, t.widths[c]-Width(cell)
+			if t.right[c] {
+				before, after = after, 0
+			}
+			owed += before
+			if cell != "" {
+				if t.Paint != nil {
+					cell = t.Paint(r-1, c, cell)
+				}
+				out.WriteString(strings.Repeat(" ", owed))
+				out.WriteString(cell)
+				owed = 0
+			}
+			owed += after + columnGap
+		}
+		out.WriteByte('\n')
+	}
+	return out.Flush()
+}
