@@ -1,0 +1,102 @@
+package journal
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"time"
+
+	"example.com/tidemark/internal/verbatim"
+)
+
+// Status is how a change ended, as a whole or on one partition.
+type Status string
+
+// The statuses. Only Failed is proof that nothing changed.
+const (
+	Done    Status = "done"    // written, and read back
+	Failed  Status = "failed"  // not written
+	Partial Status = "partial" // of a whole change: done in part
+	Unknown Status = "unknown" // it may have been written: no answer came, or the command was killed or still runs
+)
+
+// Entry is one change to one group.
+type Entry struct {
+	ID        int             `json:"id"`
+	Time      time.Time       `json:"time"`
+	User      string          `json:"user"`
+	Host      string          `json:"host"`
+	ClusterID string          `json:"cluster_id"`
+	Group     verbatim.String `json:"group"`
+	Action    string          `json:"action"`
+	Summary   string          `json:"summary"`
+	// Undoes is the entry that this one reverses, or 0.
+	Undoes       int         `json:"undoes,omitempty"`
+	GroupExisted bool        `json:"group_existed"`
+	Status       Status      `json:"status"`
+	Partitions   []Partition `json:"partitions"`
+}
+
+// Partition is what a change found and meant to leave on one partition. A nil
+// commit is the absence of one.
+type Partition struct {
+	Topic     string  `json:"topic"`
+	TopicID   string  `json:"topic_id"`
+	Partition int32   `json:"partition"`
+	Old       *Commit `json:"old"`
+	New       *Commit `json:"new"`
+	Status    Status  `json:"status"`
+}
+
+// Commit is everything that a group stores for a partition.
+type Commit struct {
+	Offset      int64           `json:"offset"`
+	LeaderEpoch int32           `json:"leader_epoch"` // -1 is Kafka's value for none
+	Metadata    verbatim.String `json:"metadata"`
+}
+
+// Equal reports whether both are absent, or the same in every field.
+func (c *Commit) Equal(other *Commit) bool {
+	if c == nil || other == nil {
+		return c == other
+	}
+	return *c == *other
+}
+
+const formatVersion = 1
+
+// envelope is an entry's file. The checksum covers the bytes of Entry, because
+// one wrong digit would send an undo to the wrong offset.
+type envelope struct {
+	Version int             `json:"version"`
+	CRC32   uint32          `json:"crc32"`
+	Entry   json.RawMessage `json:"entry"`
+}
+
+func encode(e *Entry) ([]byte, error) {
+	body, err := json.Marshal(e)
+	if err != nil {
+		return nil, err
+	}
+	data, err := json.Marshal(envelope{formatVersion, crc32.ChecksumIEEE(body), body})
+	return append(data, '\n'), err
+}
+
+func decode(data []byte) (Entry, error) {
+	var file envelope
+	err := json.Unmarshal(data, &file)
+	switch {
+	case file.Version > formatVersion:
+		return Entry{}, fmt.Errorf("it has format version %d and this Tidemark reads up to %d: use a newer Tidemark", file.Version, formatVersion)
+	case err != nil:
+		return Entry{}, fmt.Errorf("it is damaged: %w", err)
+	case file.Version < 1 || file.CRC32 != crc32.ChecksumIEEE(file.Entry):
+		return Entry{}, errors.New("it is damaged: its checksum does not match")
+	}
+	var e Entry
+	if err := json.Unmarshal(file.Entry, &e); err != nil {
+		return Entry{}, fmt.Errorf("it is damaged: %w", err)
+	}
+	return e, nil
+}
