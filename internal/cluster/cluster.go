@@ -1,0 +1,101 @@
+// Package cluster reads a Kafka cluster in batches: a few requests for each
+// broker, side by side, each with a deadline. A part that fails is data, and
+// never takes the rest down. Reading joins no group and creates no topic.
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Options tune a Cluster. The zero value is usable.
+type Options struct {
+	// Patience is how long one request may take; 10 s if zero. A broker that
+	// overruns it is left out of later reads until it answers again.
+	Patience time.Duration
+	// Explain rewords a connection's error for people.
+	Explain func(error) error
+}
+
+// Cluster is safe for concurrent use, and may live as long as its client.
+type Cluster struct {
+	client *kgo.Client
+	opts   Options
+
+	mu           sync.Mutex
+	responsive   *kgo.Broker // the last to answer a request that any broker may
+	outages      map[int32]*outage
+	brokers      map[int32]Broker
+	topics       map[string]Topic
+	coordinators map[string]int32
+}
+
+// New reads through client, which stays the caller's to close.
+func New(client *kgo.Client, opts Options) *Cluster {
+	opts.Patience = cmp.Or(opts.Patience, 10*time.Second)
+	if opts.Explain == nil {
+		opts.Explain = func(err error) error { return err }
+	}
+	return &Cluster{
+		client:       client,
+		opts:         opts,
+		outages:      map[int32]*outage{},
+		brokers:      map[int32]Broker{},
+		topics:       map[string]Topic{},
+		coordinators: map[string]int32{},
+	}
+}
+
+// Client returns the client that the cluster is read through.
+func (c *Cluster) Client() *kgo.Client { return c.client }
+
+// Result is the answer for one item of a batch, or why there is none. Every
+// item that was asked for has a Result.
+type Result[V any] struct {
+	Value V
+	Err   error
+}
+
+// Partition names one partition of a topic.
+type Partition struct {
+	Topic string
+	ID    int32
+}
+
+func (p Partition) String() string { return fmt.Sprintf("%s:%d", p.Topic, p.ID) }
+
+// Compare orders partitions by topic, then number.
+func (p Partition) Compare(q Partition) int {
+	return cmp.Or(cmp.Compare(p.Topic, q.Topic), cmp.Compare(p.ID, q.ID))
+}
+
+// Broker is one node, at its advertised address.
+type Broker struct {
+	ID   int32
+	Host string
+	Port int32
+}
+
+// Addr returns host:port.
+func (b Broker) Addr() string { return net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))) }
+
+func (c *Cluster) broker(id int32) Broker {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	b := c.brokers[id]
+	b.ID = id
+	return b
+}
+
+func deref(s *string) string {
+	if s == nil {
+		return ""
+	}
+	return *s
+}

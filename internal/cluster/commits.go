@@ -1,0 +1,95 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Commit is a group's stored position on one partition.
+type Commit struct {
+	Partition   Partition
+	Offset      int64 // the next to read
+	LeaderEpoch int32 // -1 if it has none
+	Metadata    string
+}
+
+// Commits reads all of each group's commits, in partition order. A missing
+// group has none. Commits in an open transaction do not show yet. If any of a
+// group's partitions fails, the group does, so that it never looks uncommitted.
+func (c *Cluster) Commits(ctx context.Context, groups []string) map[string]Result[[]Commit] {
+	out := scatter(ctx, c, groups, c.groupCoordinators, inBatches(c.askForCommits))
+	for group, r := range out {
+		if errors.Is(r.Err, ErrGroupNotFound) || errors.Is(r.Err, kerr.GroupIDNotFound) {
+			out[group] = Result[[]Commit]{}
+		}
+	}
+	return out
+}
+
+func (c *Cluster) askForCommits(ctx context.Context, broker int32, groups []string, out answers[string, []Commit]) error {
+	fetch := func(groups ...string) (*kmsg.OffsetFetchResponse, error) {
+		req := &kmsg.OffsetFetchRequest{Group: groups[0], Groups: make([]kmsg.OffsetFetchRequestGroup, len(groups))}
+		for i, group := range groups {
+			req.Groups[i].Default()
+			req.Groups[i].Group = group
+		}
+		return send[*kmsg.OffsetFetchResponse](ctx, c, broker, upTo{req, 9})
+	}
+	resp, err := fetch(groups...)
+	if err != nil {
+		return err
+	}
+	if resp.Version < 8 {
+		resp.Groups, err = oneByOne(groups, func(group string) (kmsg.OffsetFetchResponseGroup, error) {
+			r, err := fetch(group)
+			if err != nil {
+				return kmsg.OffsetFetchResponseGroup{}, err
+			}
+			return asBatched(group, r), nil
+		})
+	}
+	for _, g := range resp.Groups {
+		commits, err := commitsFrom(g)
+		out[g.Group] = Result[[]Commit]{Value: commits, Err: err}
+	}
+	return err
+}
+
+func asBatched(group string, resp *kmsg.OffsetFetchResponse) kmsg.OffsetFetchResponseGroup {
+	g := kmsg.OffsetFetchResponseGroup{Group: group, ErrorCode: resp.ErrorCode}
+	for _, t := range resp.Topics {
+		topic := kmsg.OffsetFetchResponseGroupTopic{Topic: t.Topic}
+		for _, p := range t.Partitions {
+			topic.Partitions = append(topic.Partitions, kmsg.OffsetFetchResponseGroupTopicPartition(p))
+		}
+		g.Topics = append(g.Topics, topic)
+	}
+	return g
+}
+
+func commitsFrom(g kmsg.OffsetFetchResponseGroup) ([]Commit, error) {
+	if err := kerr.ErrorForCode(g.ErrorCode); err != nil {
+		return nil, err
+	}
+	var commits []Commit
+	for _, t := range g.Topics {
+		commits = slices.Grow(commits, len(t.Partitions))
+		for _, p := range t.Partitions {
+			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
+				return nil, err
+			}
+			if p.Offset >= 0 {
+				commits = append(commits, Commit{
+					Partition: Partition{Topic: t.Topic, ID: p.Partition},
+					Offset:    p.Offset, LeaderEpoch: p.LeaderEpoch, Metadata: deref(p.Metadata),
+				})
+			}
+		}
+	}
+	slices.SortFunc(commits, func(a, b Commit) int { return a.Partition.Compare(b.Partition) })
+	return commits, nil
+}

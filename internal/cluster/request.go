@@ -1,0 +1,165 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// errUnsupported means that the broker does not have the API at all.
+var errUnsupported = errors.New("the broker does not support the request")
+
+// BrokerError says that a broker could not be reached, or did not answer.
+type BrokerError struct {
+	Broker int32
+	Err    error
+}
+
+func (e *BrokerError) Error() string { return fmt.Sprintf("broker %d: %v", e.Broker, e.Err) }
+func (e *BrokerError) Unwrap() error { return e.Err }
+
+// outage is a broker's failure, remembered so that only one read waits for it.
+type outage struct {
+	err     error
+	probing bool
+}
+
+// upTo caps a request's version, to stay with those that name topics.
+type upTo struct {
+	kmsg.Request
+	version int16
+}
+
+func (r upTo) MaxVersion() int16 { return r.version }
+
+// send asks one broker.
+func send[R kmsg.Response](ctx context.Context, c *Cluster, broker int32, req kmsg.Request) (R, error) {
+	var none R
+	if err := c.knownOutage(broker); err != nil {
+		return none, err
+	}
+	resp, err := c.request(ctx, c.client.Broker(int(broker)), req)
+	switch {
+	case err == nil:
+		return resp.(R), nil
+	case errors.Is(err, errUnsupported):
+		return none, err
+	}
+	err = &BrokerError{Broker: broker, Err: err}
+	if ctx.Err() == nil {
+		c.mu.Lock()
+		c.outages[broker] = &outage{err: err}
+		c.mu.Unlock()
+	}
+	return none, err
+}
+
+// request makes a second try on a new connection, unless time ran out.
+func (c *Cluster) request(ctx context.Context, broker *kgo.Broker, req kmsg.Request) (kmsg.Response, error) {
+	patient, cancel := context.WithTimeout(ctx, c.opts.Patience)
+	defer cancel()
+	resp, err := broker.Request(patient, req)
+	if err != nil && patient.Err() == nil {
+		resp, err = broker.Request(patient, req)
+	}
+	switch {
+	case err == nil:
+		return resp, nil
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case patient.Err() != nil:
+		return nil, fmt.Errorf("no answer within %s", c.opts.Patience.Round(time.Millisecond))
+	case strings.Contains(err.Error(), "broker is too old"), strings.Contains(err.Error(), "request key is unknown"):
+		// kgo does not export these two errors.
+		return nil, fmt.Errorf("%w: %s", errUnsupported, kmsg.NameForKey(req.Key()))
+	}
+	return nil, c.opts.Explain(err)
+}
+
+// knownOutage returns the broker's last failure, if it has not answered since,
+// and looks for its recovery in the background.
+func (c *Cluster) knownOutage(broker int32) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	o := c.outages[broker]
+	if o == nil {
+		return nil
+	}
+	if !o.probing {
+		o.probing = true
+		go c.probe(broker, o)
+	}
+	return o.err
+}
+
+func (c *Cluster) probe(broker int32, o *outage) {
+	req := kmsg.NewPtrMetadataRequest()
+	req.Topics = []kmsg.MetadataRequestTopic{}
+	_, err := c.request(c.client.Context(), c.client.Broker(int(broker)), req)
+	if err != nil {
+		c.client.ForceMetadataRefresh() // it may come back at another address
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	o.probing = false
+	if err == nil {
+		delete(c.outages, broker)
+	}
+}
+
+// sendAny asks whichever broker answers. When one is slow, the next is asked as
+// well, so that a frozen broker costs a moment and not a deadline.
+func sendAny[R kmsg.Response](ctx context.Context, c *Cluster, build func() kmsg.Request) (R, error) {
+	type answer struct {
+		from *kgo.Broker
+		resp kmsg.Response
+		err  error
+	}
+	candidates := c.candidates()
+	answers := make(chan answer, len(candidates))
+	var firstErr error
+	for asked, failed := 0, 0; failed < len(candidates); {
+		var impatient <-chan time.Time
+		if asked < len(candidates) {
+			broker, req := candidates[asked], build()
+			go func() {
+				resp, err := c.request(ctx, broker, req)
+				answers <- answer{broker, resp, err}
+			}()
+			asked++
+			impatient = time.After(min(time.Second, c.opts.Patience/4))
+		}
+		select {
+		case <-impatient:
+		case a := <-answers:
+			if a.err == nil {
+				c.mu.Lock()
+				c.responsive = a.from
+				c.mu.Unlock()
+				return a.resp.(R), nil
+			}
+			if failed++; firstErr == nil {
+				firstErr = a.err
+			}
+		}
+	}
+	var none R
+	return none, firstErr
+}
+
+func (c *Cluster) candidates() []*kgo.Broker {
+	all := slices.Concat(c.client.SeedBrokers(), c.client.DiscoveredBrokers())
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.responsive != nil {
+		all = slices.DeleteFunc(all, func(b *kgo.Broker) bool { return *b == *c.responsive })
+		all = slices.Insert(all, 0, c.responsive)
+	}
+	return all
+}
