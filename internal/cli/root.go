@@ -13,6 +13,8 @@ func (a *app) rootCommand() *cobra.Command {
   tidemark status -b kafka:9092
   tidemark group describe billing -b kafka:9092`,
 		a.groupCommand(),
+		a.topicCommand(),
+		a.produceCommand(),
 	)
 	root.Version = version()
 	root.SetVersionTemplate("tidemark {{.Version}}\n")
