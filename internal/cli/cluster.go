@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -15,14 +16,20 @@ import (
 // cluster connects for batched reads. The caller closes its Client. A request
 // gets a third of --timeout, so that a frozen broker leaves time for the rest.
 func (c *clientFlags) cluster(ctx context.Context, extra ...kgo.Opt) (*cluster.Cluster, error) {
-	patience := c.timeout / 3
+	patience := min(c.timeout/3, time.Minute)
 	// kgo has a limit of its own, which must not be the shorter one.
-	limit := kgo.RequestTimeoutOverhead(min(max(patience, 10*time.Second), 15*time.Minute))
+	limit := kgo.RequestTimeoutOverhead(max(patience, 10*time.Second))
 	client, err := c.connect(ctx, append([]kgo.Opt{limit}, extra...)...)
 	if err != nil {
 		return nil, err
 	}
 	return cluster.New(client, cluster.Options{Patience: patience, Explain: c.explain}), nil
+}
+
+// withDeadline bounds a whole reading by --timeout, plus any time that is to be
+// spent watching. What it cuts off says so.
+func (c *clientFlags) withDeadline(ctx context.Context, watching time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, c.timeout+watching, fmt.Errorf("not read within --timeout %s", c.timeout))
 }
 
 // publicProperties are the -X keys whose values may be repeated in a suggestion.

@@ -12,6 +12,7 @@ func (a *app) rootCommand() *cobra.Command {
 		`  tidemark up
   tidemark status -b kafka:9092
   tidemark group describe billing -b kafka:9092`,
+		a.statusCommand(),
 		a.groupCommand(),
 		a.topicCommand(),
 		a.produceCommand(),
@@ -32,6 +33,10 @@ func (a *app) groupCommand() *cobra.Command {
 	return parentCommand("group", "Inspect consumer groups and move their offsets",
 		`  tidemark group list
   tidemark group describe billing`,
+		a.groupListCommand(),
+		a.groupDescribeCommand(),
+		a.groupPeekCommand(),
+		a.groupWaitCommand(),
 	)
 }
 

@@ -18,10 +18,10 @@ var errNoRecords = errors.New("the broker returned no records where the log has 
 
 // fetchRound makes the planned read of each partition, and returns the bytes
 // that it fetched.
-func (c *Cluster) fetchRound(ctx context.Context, logs map[Partition]*logScan, round []Partition) int64 {
+func (c *Cluster) fetchRound(ctx context.Context, logs map[Partition]*logScan, round []Partition, uncommitted bool) int64 {
 	var fetched atomic.Int64
 	results := scatter(ctx, c, round, c.leaders, func(ctx context.Context, broker int32, batch []Partition, out answers[Partition, struct{}]) error {
-		resp, err := send[*kmsg.FetchResponse](ctx, c, broker, fetchRequest(logs, batch))
+		resp, err := send[*kmsg.FetchResponse](ctx, c, broker, fetchRequest(logs, batch, uncommitted))
 		if err != nil {
 			return err
 		}
@@ -50,9 +50,11 @@ func (c *Cluster) fetchRound(ctx context.Context, logs map[Partition]*logScan, r
 	return fetched.Load()
 }
 
-func fetchRequest(logs map[Partition]*logScan, batch []Partition) kmsg.Request {
+func fetchRequest(logs map[Partition]*logScan, batch []Partition, uncommitted bool) kmsg.Request {
 	req := kmsg.NewPtrFetchRequest()
-	req.IsolationLevel = readCommitted
+	if !uncommitted {
+		req.IsolationLevel = readCommitted
+	}
 	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = fetchWaitMillis, 1, roundBytes
 	req.SessionEpoch = -1 // take no place in the broker's cache of sessions
 	for name, ids := range byTopic(batch) {
@@ -85,6 +87,10 @@ func (c *Cluster) takeReply(ctx context.Context, log *logScan, reply *kmsg.Fetch
 	opts := kgo.ProcessFetchPartitionOpts{
 		Offset: from, IsolationLevel: kgo.ReadCommitted(), Topic: log.partition.Topic, Partition: log.partition.ID,
 	}
+	visible := reply.LastStableOffset
+	if log.scan.Uncommitted {
+		opts.IsolationLevel, visible = kgo.ReadUncommitted(), reply.HighWatermark
+	}
 	got, next := kgo.ProcessFetchPartition(opts, reply, d, nil)
 	size := int64(len(reply.RecordBatches))
 	switch {
@@ -96,7 +102,7 @@ func (c *Cluster) takeReply(ctx context.Context, log *logScan, reply *kmsg.Fetch
 		log.absorb(got.Records, next, size)
 	case !allEmpty && (size == 0 || log.limit < roundBytes):
 		log.tooSmall()
-	case allEmpty && reply.LastStableOffset < until:
+	case allEmpty && visible < until:
 		return kerr.OffsetNotAvailable // a new leader is catching up
 	case allEmpty && c.compacted(ctx, log.partition.Topic):
 		log.absorb(nil, until, 0)

@@ -60,22 +60,23 @@ func newLogScans(scan *Scan) map[Partition]*logScan {
 	return logs
 }
 
-// plan chooses the next read, if one is worth making.
-func (l *logScan) plan(left int64, counting bool) bool {
+// plan chooses the next read, if one is needed. For a count it guesses the bytes
+// that will make one more position exact.
+func (l *logScan) plan(counting bool) (expected int64, wanted bool) {
 	if !counting {
 		l.current = slices.IndexFunc(l.spans, func(s span) bool { return s.first == nil && s.err == nil && !s.done() })
 		l.limit = l.floor
-		return l.current >= 0
+		return 0, l.current >= 0
 	}
 	// A count is exact only once all after it is read, so work back from the end.
 	for i, s := range slices.Backward(l.spans) {
 		if !s.done() {
-			expected := float64(s.until-s.next) * float64(l.bytes) / float64(max(l.offsets, 1))
-			l.current, l.limit = i, max(l.floor, int64(min(2*expected, countLimit)))
-			return s.err == nil && expected <= float64(left)
+			expected = int64(min(float64(s.until-s.next)*float64(l.bytes)/float64(max(l.offsets, 1)), NoBudget/4))
+			l.current, l.limit = i, max(l.floor, min(2*expected, countLimit))
+			return expected, s.err == nil
 		}
 	}
-	return false
+	return 0, false
 }
 
 // offset is where the planned read starts.

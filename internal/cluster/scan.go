@@ -38,6 +38,9 @@ type Scan struct {
 	// Count spends what is left of the budget, once every first record is found,
 	// on counting. A backlog that is plainly too large for it is not read.
 	Count bool
+	// Uncommitted reads as a read_uncommitted consumer would, up to the high
+	// watermark at most.
+	Uncommitted bool
 	// KeepRecords fills Backlog.Record.
 	KeepRecords bool
 	// Visit, if set, sees each record that is read, once and in no set order. The
@@ -71,7 +74,7 @@ func (c *Cluster) Scan(ctx context.Context, scan Scan) map[Position]Backlog {
 			if len(round) == 0 {
 				break
 			}
-			left -= c.fetchRound(ctx, logs, round)
+			left -= c.fetchRound(ctx, logs, round, scan.Uncommitted)
 			if scan.Progress != nil {
 				scan.Progress(scan.Budget - left)
 			}
@@ -97,14 +100,15 @@ func planRound(logs map[Partition]*logScan, order []Partition, left int64, count
 		if allowance <= 0 {
 			break
 		}
-		if log := logs[p]; log.plan(left, counting) {
-			if log.limit > allowance && len(round) > 0 {
-				continue
-			}
-			log.limit = min(log.limit, allowance)
-			allowance -= log.limit
-			round = append(round, p)
+		log := logs[p]
+		expected, wanted := log.plan(counting)
+		if !wanted || expected > left || (log.limit > allowance && len(round) > 0) {
+			continue
 		}
+		left -= expected // start only the counts that can all finish
+		log.limit = min(log.limit, allowance)
+		allowance -= log.limit
+		round = append(round, p)
 	}
 	return round
 }

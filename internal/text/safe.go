@@ -99,3 +99,21 @@ func ShellJoin(words ...string) string {
 	}
 	return strings.Join(quoted, " ")
 }
+
+// SplitBeforeFlags cuts a line from ShellJoin at each space that comes before a
+// flag and is not quoted: the places where it may be continued on the next line.
+func SplitBeforeFlags(command string) []string {
+	var parts []string
+	start, quoted := 0, false
+	for i := 0; i < len(command); i++ {
+		switch c := command[i]; {
+		case c == '\'':
+			quoted = !quoted
+		case c == '\\' && !quoted:
+			i++
+		case !quoted && strings.HasPrefix(command[i:], " -"):
+			parts, start = append(parts, command[start:i]), i+1
+		}
+	}
+	return append(parts, command[start:])
+}

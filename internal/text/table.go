@@ -43,20 +43,19 @@ func (t *Table) Add(cells ...string) {
 	t.rows = append(t.rows, cells)
 }
 
-// Fit shortens the cells of one column until the table is at most width wide,
-// or the column is as narrow as its heading.
-func (t *Table) Fit(width, column int) {
-	excess := columnGap*(len(t.widths)-1) - width
-	for _, w := range t.widths {
-		excess += w
+// Fit narrows the first column until the table is at most width wide. A cell
+// that is then too long for it is not cut: it gets a line of its own.
+func (t *Table) Fit(width int) {
+	for _, w := range t.widths[1:] {
+		width -= w + columnGap
 	}
-	if excess <= 0 {
+	if t.widths[0] <= width {
 		return
 	}
-	t.widths[column] = max(t.widths[column]-excess, Width(t.rows[0][column]))
+	t.widths[0] = Width(t.rows[0][0])
 	for _, row := range t.rows {
-		if column < len(row) {
-			row[column] = Shorten(row[column], t.widths[column])
+		if w := Width(row[0]); w <= width {
+			t.widths[0] = max(t.widths[0], w)
 		}
 	}
 }
@@ -79,6 +78,10 @@ func (t *Table) Write(w io.Writer) error {
 				out.WriteString(strings.Repeat(" ", owed))
 				out.WriteString(cell)
 				owed = 0
+			}
+			if after < 0 {
+				out.WriteByte('\n')
+				after = t.widths[c]
 			}
 			owed += after + columnGap
 		}

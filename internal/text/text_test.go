@@ -86,15 +86,16 @@ func TestTableAlignsByTerminalWidth(t *testing.T) {
 	table.Add("日本", "5", "")
 	table.Add("a\tb", "1,000", "x")
 	table.Add("a-very-long-name", "-")
-	table.Fit(20, 0)
+	table.Fit(20)
 	var out strings.Builder
 	if err := table.Write(&out); err != nil {
 		t.Fatal(err)
 	}
-	want := `GROUP      LAG  NOTE
-日本         5
-a\tb     1,000  x
-a-v…ame      -
+	want := `GROUP    LAG  NOTE
+日本       5
+a\tb   1,000  x
+a-very-long-name
+           -
 `
 	if out.String() != want {
 		t.Errorf("got\n%swant\n%s", &out, want)

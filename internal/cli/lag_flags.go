@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/tidemark/internal/cluster"
+	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/survey"
+	"example.com/tidemark/internal/text"
+)
+
+const defaultWindow = 10 * time.Second
+
+// lagFlags are shared by the commands that judge groups.
+type lagFlags struct {
+	*clientFlags
+	topics     []string
+	maxTimeLag time.Duration
+	window     time.Duration
+	exact      bool
+}
+
+func (a *app) addLagFlags(cmd *cobra.Command) *lagFlags {
+	l := &lagFlags{clientFlags: a.addClientFlags(cmd)}
+	f := cmd.Flags()
+	f.StringSliceVar(&l.topics, "topic", nil, "show only this `topic`; repeatable")
+	f.DurationVar(&l.maxTimeLag, "max-time-lag", time.Minute, "how long a record may wait before it is late")
+	f.BoolVar(&l.exact, "exact", false, fmt.Sprintf("count every unread record, beyond the budget\nof %s", text.Bytes(survey.DefaultBudget)))
+	return l
+}
+
+// request checks the flags, and returns what they ask for.
+func (l *lagFlags) request(groups []string) (survey.Request, error) {
+	req := survey.Request{Groups: groups, Topics: l.topics, Budget: survey.DefaultBudget, MaxTimeLag: l.maxTimeLag, Now: l.app.Now}
+	if l.exact {
+		req.Budget = cluster.NoBudget
+	}
+	switch {
+	case l.maxTimeLag < 0:
+		return req, usageErrorf("--max-time-lag cannot be negative")
+	case l.window < 0:
+		return req, usageErrorf("--window cannot be negative")
+	}
+	return req, checkTopicNames(l.topics)
+}
+
+// judge surveys the groups within --timeout. If some are late, it surveys those
+// again after the window, to see whether they move.
+func (l *lagFlags) judge(parent context.Context, req survey.Request) (report lag.Report, complete bool, err error) {
+	whole, cancel := l.withDeadline(parent, l.window)
+	defer cancel()
+	first, cancel := l.withDeadline(parent, 0)
+	defer cancel()
+	c, err := l.cluster(first)
+	if err != nil {
+		return report, false, err
+	}
+	defer c.Client().Close()
+	progress, stop := l.app.startProgress(parent)
+	defer stop()
+	req.Progress = progress.set
+
+	snapshot, err := survey.Take(first, c, req)
+	if err != nil {
+		return report, false, interruptedOr(parent, err)
+	}
+	rules := lag.Rules{MaxTimeLag: l.maxTimeLag}
+	report = lag.Evaluate(snapshot, rules)
+	if req.Groups = lateGroups(&report, l.maxTimeLag); len(req.Groups) > 0 && l.window > 0 {
+		progress.announce(fmt.Sprintf("watching %s for %s (--window 0 skips this)", text.Plural(len(req.Groups), "late group"), text.Duration(l.window)))
+		pause(whole, l.window)
+		rules.History = survey.Retake(whole, c, req, snapshot)
+		report = lag.Evaluate(snapshot, rules)
+	}
+	if l.exact && slices.ContainsFunc(report.Groups, hasInexactCount) {
+		snapshot.Gaps = append(snapshot.Gaps, "some counts are upper bounds, in spite of --exact: try a longer --timeout")
+		report = lag.Evaluate(snapshot, rules)
+	}
+	return report, len(snapshot.Gaps) == 0, interruptedOr(parent, nil)
+}
+
+func lateGroups(report *lag.Report, limit time.Duration) []string {
+	var names []string
+	for i := range report.Groups {
+		if g := &report.Groups[i]; g.Late(limit) {
+			names = append(names, g.Name)
+		}
+	}
+	return names
+}
+
+func hasInexactCount(g lag.Group) bool {
+	return slices.ContainsFunc(g.Rows, func(r lag.Row) bool { return r.Unread != nil && !r.UnreadExact })
+}
+
+// interruptedOr keeps a reading that Ctrl-C cut short from being shown as a result.
+func interruptedOr(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return errInterrupted
+	}
+	return err
+}
+
+// warnAll prints a report's errors, which a table has no place for.
+func (a *app) warnAll(errs []string) {
+	for _, e := range errs {
+		a.screen(a.Stderr).paragraph(a.Stderr, "", "warning: "+e)
+	}
+}

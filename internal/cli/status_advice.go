@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/text"
+)
+
+// step is something to do next. No suggested command changes anything as it
+// stands: those that write lack --execute.
+type step struct {
+	why, command string
+}
+
+// advise says what to do about a group that is not ok.
+func (l *lagFlags) advise(g *lag.Group) []step {
+	run := func(verb string, flags ...string) string { return l.suggest("group "+verb, []string{g.Name}, flags...) }
+	idle := g.Members != nil && len(g.Members) == 0
+	switch g.Verdict {
+	case lag.DataLost, lag.PastEnd:
+		why := "Plan to resume at the oldest record that is left"
+		if !idle {
+			why = "Stop its consumers, then plan to resume at the oldest record that is left"
+		}
+		return []step{{why, run("reset", append(topicFlags(g), "--to-earliest")...)}}
+	case lag.AtRisk:
+		return []step{{"Raise the topic's retention.ms, get its consumers reading, and follow them", run("describe", "--watch")}}
+	case lag.Stuck:
+		at := rowName(g.Worst())
+		return []step{
+			{"See the record that it would read next", run("peek", "--topic", at)},
+			{"If that cannot be processed, stop its consumers and plan to skip it", run("skip", "--topic", at)},
+		}
+	case lag.Stopped:
+		if idle {
+			return []step{{"Start its consumers, and follow them", run("describe", "--watch")}}
+		}
+		return []step{{"See what its members own", run("describe")}}
+	case lag.Blocked:
+		return []step{{"Have the producer end its transaction, and see the group go on", run("describe", "--watch")}}
+	case lag.FallingBehind:
+		return []step{{"Add consumers or speed them up, and follow the backlog", run("describe", "--watch")}}
+	case lag.Behind:
+		return []step{{"Follow its progress", run("describe", "--watch")}}
+	case lag.Expiring:
+		file := "offsets-" + url.QueryEscape(g.Name) + ".json"
+		return []step{{"Save its offsets while they last", run("backup") + " > " + text.ShellQuote(file)}}
+	}
+	return []step{{"See each partition", run("describe")}}
+}
+
+// topicFlags names exactly the partitions that have the group's verdict, since a
+// reset of their whole topic would move healthy ones too.
+func topicFlags(g *lag.Group) []string {
+	var topics []string
+	partitions := map[string][]string{}
+	for i := range g.Rows {
+		if r := &g.Rows[i]; r.Verdict == g.Verdict {
+			topics = append(topics, r.Topic)
+			partitions[r.Topic] = append(partitions[r.Topic], strconv.Itoa(int(r.Partition)))
+		}
+	}
+	var flags []string
+	for _, topic := range slices.Compact(topics) {
+		flags = append(flags, "--topic", topic+":"+strings.Join(partitions[topic], ","))
+	}
+	return flags
+}

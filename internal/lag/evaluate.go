@@ -1,0 +1,216 @@
+package lag
+
+import (
+	"slices"
+	"time"
+)
+
+// Rules say how to judge.
+type Rules struct {
+	// MaxTimeLag is how long a record may wait before its row is late.
+	MaxTimeLag time.Duration
+	// History is nil when there is no window.
+	History History
+}
+
+// Evaluate judges every group, in the snapshot's order. The report shares
+// memory with the snapshot.
+func Evaluate(s *Snapshot, rules Rules) Report {
+	report := Report{Groups: make([]Group, len(s.Groups)), Errors: append(append([]string{}, s.Gaps...), s.Notes...)}
+	for i := range s.Groups {
+		report.Groups[i] = judge{&s.Groups[i], rules}.group()
+	}
+	return report
+}
+
+// judge applies the rules to one group.
+type judge struct {
+	*GroupState
+	Rules
+}
+
+func (j judge) group() Group {
+	g := Group{Name: j.Name, Type: nonEmpty(j.Type), State: nonEmpty(j.State), Members: j.Members, Rows: make([]Row, len(j.Positions))}
+	if j.MembersErr == nil && g.Members == nil {
+		g.Members = []Member{}
+	}
+	for i := range j.Positions {
+		g.Rows[i] = j.row(&j.Positions[i])
+	}
+	g.sum()
+	if j.MembersErr != nil || j.CommitsErr != nil {
+		g.Verdict = max(g.Verdict, Unknown)
+	}
+	expiry := j.firstExpiry()
+	if expiry != nil {
+		g.OffsetsExpireAt = new(expiry.at.UTC())
+		if lastQuarter(expiry.at.Sub(j.ReadAt), expiry.period) {
+			g.Verdict = max(g.Verdict, Expiring)
+		}
+	}
+	g.Reason = j.reason(&g, expiry)
+	return g
+}
+
+func (g *Group) sum() {
+	g.UnreadExact, g.TimeLagExact = len(g.Rows) > 0, true
+	for i := range g.Rows {
+		r := &g.Rows[i]
+		g.Verdict = max(g.Verdict, r.Verdict)
+		add(&g.Lag, r.Lag)
+		add(&g.Unread, r.Unread)
+		add(&g.Lost, r.Lost)
+		if compareKnown(r.TimeLag, g.TimeLag) > 0 {
+			g.TimeLag = r.TimeLag
+		}
+		g.UnreadExact = g.UnreadExact && r.UnreadExact
+		g.TimeLagExact = g.TimeLagExact && (r.TimeLagExact || r.Committed == nil)
+	}
+	g.TimeLagExact = g.TimeLagExact && g.TimeLag != nil
+}
+
+func add(sum **int64, n *int64) {
+	switch {
+	case n == nil:
+	case *sum == nil:
+		*sum = new(*n)
+	default:
+		if total := **sum + *n; (total > **sum) == (*n > 0) { // commits near the largest offset would wrap
+			**sum = total
+		}
+	}
+}
+
+func (j judge) row(p *Position) Row {
+	r := Row{Topic: p.Log.Topic, Partition: p.Log.Partition}
+	if p.Committed != NoCommit {
+		r.Committed = &p.Committed
+	}
+	if p.Owner != nil {
+		r.MemberID, r.ClientID, r.Host = &p.Owner.ID, &p.Owner.ClientID, &p.Owner.Host
+	}
+	if p.Log.Err != nil {
+		r.Verdict, r.Error = Unknown, new(p.Log.Err.Error())
+		return r
+	}
+	r.fillOffsets(p)
+	r.fillBacklog(p, j.ReadAt)
+	r.Verdict = j.verdict(p, &r)
+	return r
+}
+
+func (r *Row) fillOffsets(p *Position) {
+	log := p.Log
+	r.LogStart, r.LastStable, r.HighWatermark = &log.Start, &log.LastStable, &log.HighWatermark
+	if r.Committed != nil {
+		r.Lag = new(log.HighWatermark - p.Committed)
+	}
+	switch {
+	case log.CompactOnly || log.Start == 0:
+		r.Lost = new(int64(0))
+	case r.Committed != nil:
+		r.Lost = new(max(log.Start-p.Committed, 0))
+	}
+}
+
+func (r *Row) fillBacklog(p *Position, now time.Time) {
+	b := p.Backlog
+	if p.Next() >= p.Log.LastStable {
+		b = &Backlog{CountExact: true}
+	}
+	if b.Err != nil {
+		r.Error = new(b.Err.Error())
+		return
+	}
+	r.Unread, r.UnreadExact = new(b.Count), b.CountExact
+	if r.held() && p.Log.HeldErr != nil {
+		r.Error = new(p.Log.HeldErr.Error())
+	}
+	switch {
+	case r.Committed == nil:
+	case b.Count == 0:
+		r.TimeLag, r.TimeLagExact = new(Seconds(0)), true
+	case b.Oldest.IsZero():
+		r.Error = new(b.OldestErr.Error())
+	default:
+		r.TimeLag, r.TimeLagExact = new(Seconds(max(now.Sub(b.Oldest), 0).Milliseconds())/1000), b.OldestExact
+		// JSON cannot hold the year of a timestamp that was written in microseconds.
+		if at := b.Oldest.Add(p.Log.Retention).UTC(); p.Log.Retention > 0 && at.Year() <= 9999 {
+			r.LossAt = &at
+		}
+	}
+}
+
+// held reports whether all that the group has left lies behind an open transaction.
+func (r *Row) held() bool {
+	return r.Unread != nil && *r.Unread == 0 && *r.LastStable < *r.HighWatermark && (r.Lag == nil || *r.Lag > 0)
+}
+
+func (j judge) verdict(p *Position, r *Row) Verdict {
+	switch {
+	case r.Lost != nil && *r.Lost > 0:
+		return DataLost
+	case r.LossAt != nil && lastQuarter(r.LossAt.Sub(j.ReadAt), p.Log.Retention):
+		return AtRisk
+	case p.Committed > p.Log.HighWatermark:
+		return PastEnd
+	case over(r.TimeLag, j.MaxTimeLag):
+		return j.lateVerdict(p)
+	case r.held() && !p.Log.HeldSince.IsZero() && j.ReadAt.Sub(p.Log.HeldSince) > j.MaxTimeLag:
+		return Blocked
+	case r.Committed == nil && (r.Unread == nil || *r.Unread > 0):
+		return Uncommitted
+	case r.Error != nil:
+		return Unknown
+	}
+	return OK
+}
+
+func (j judge) lateVerdict(p *Position) Verdict {
+	m := j.motion(p)
+	switch {
+	case m.moved != 0 && m.grew > 0:
+		return FallingBehind
+	case m.moved != 0:
+		return Behind
+	case p.Owner == nil && j.ownersKnown():
+		return Stopped
+	case p.Owner != nil && m.window > 0:
+		return Stuck
+	}
+	return Behind
+}
+
+// motion is how a position changed during the window.
+type motion struct {
+	window      time.Duration // 0 if there was none
+	moved, grew int64
+}
+
+func (j judge) motion(p *Position) motion {
+	if j.History == nil {
+		return motion{}
+	}
+	was, ok := j.History(j.Name, p.Log.Topic, p.Log.Partition)
+	if !ok {
+		return motion{}
+	}
+	m := motion{window: max(j.ReadAt.Sub(was.At), time.Millisecond), moved: p.Committed - was.Committed}
+	if was.Committed != NoCommit {
+		m.grew = p.Log.HighWatermark - was.HighWatermark - m.moved
+	}
+	return m
+}
+
+func (g *GroupState) ownersKnown() bool {
+	return g.MembersErr == nil && !slices.ContainsFunc(g.Members, func(m Member) bool { return m.Opaque })
+}
+
+func lastQuarter(left, period time.Duration) bool { return left < period/4 }
+
+func nonEmpty(s string) *string {
+	if s == "" {
+		return nil
+	}
+	return &s
+}

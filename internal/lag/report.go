@@ -1,0 +1,115 @@
+package lag
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Report is the figures and verdicts, in their JSON shape. Unknown is nil.
+type Report struct {
+	Groups []Group  `json:"groups"`
+	Errors []string `json:"errors"`
+}
+
+// Group sums its known rows, and has the worst verdict of theirs and its own.
+type Group struct {
+	Name            string     `json:"group"`
+	Type            *string    `json:"type"`
+	State           *string    `json:"state"`
+	Members         []Member   `json:"members"`
+	Verdict         Verdict    `json:"verdict"`
+	Reason          string     `json:"reason"`
+	Lag             *int64     `json:"lag"`
+	Unread          *int64     `json:"unread"`
+	UnreadExact     bool       `json:"unread_exact"`
+	Lost            *int64     `json:"lost"`
+	TimeLag         *Seconds   `json:"time_lag_seconds"`
+	TimeLagExact    bool       `json:"time_lag_exact"`
+	OffsetsExpireAt *time.Time `json:"offsets_expire_at"`
+	Rows            []Row      `json:"partitions"`
+}
+
+// Row is a group's figures on one partition.
+type Row struct {
+	Topic         string     `json:"topic"`
+	Partition     int32      `json:"partition"`
+	Committed     *int64     `json:"committed"`
+	LogStart      *int64     `json:"log_start"`
+	LastStable    *int64     `json:"last_stable"`
+	HighWatermark *int64     `json:"high_watermark"`
+	Lag           *int64     `json:"lag"`
+	Unread        *int64     `json:"unread"`
+	UnreadExact   bool       `json:"unread_exact"`
+	Lost          *int64     `json:"lost"`
+	TimeLag       *Seconds   `json:"time_lag_seconds"`
+	TimeLagExact  bool       `json:"time_lag_exact"`
+	LossAt        *time.Time `json:"loss_at"`
+	Verdict       Verdict    `json:"verdict"`
+	MemberID      *string    `json:"member_id"`
+	ClientID      *string    `json:"client_id"`
+	Host          *string    `json:"host"`
+	Error         *string    `json:"error"`
+}
+
+// Seconds is a duration as JSON shows it.
+type Seconds float64
+
+// Duration converts s back.
+func (s Seconds) Duration() time.Duration {
+	return time.Duration(float64(s) * float64(time.Second)).Round(time.Millisecond)
+}
+
+// Late reports whether any row's time lag is over the limit.
+func (g *Group) Late(limit time.Duration) bool { return over(g.TimeLag, limit) }
+
+func over(lag *Seconds, limit time.Duration) bool { return lag != nil && lag.Duration() > limit }
+
+// Worst returns the row that is most in trouble, or nil if there are no rows.
+func (g *Group) Worst() *Row {
+	if len(g.Rows) == 0 {
+		return nil
+	}
+	return &g.Rows[worstIndex(g.Rows)]
+}
+
+func worstIndex(rows []Row) int {
+	worst := 0
+	for i := range rows {
+		a, b := &rows[i], &rows[worst]
+		if cmp.Or(cmp.Compare(a.Verdict, b.Verdict), compareKnown(a.Lost, b.Lost), compareRisk(a, b), compareKnown(a.TimeLag, b.TimeLag)) > 0 {
+			worst = i
+		}
+	}
+	return worst
+}
+
+// compareRisk ranks the earlier loss worse, among rows at risk.
+func compareRisk(a, b *Row) int {
+	if a.Verdict != AtRisk || b.Verdict != AtRisk {
+		return 0
+	}
+	return b.LossAt.Compare(*a.LossAt)
+}
+
+// SortWorstFirst orders the groups by verdict, then by time lag: how long
+// records have waited says more than how many there are.
+func (r *Report) SortWorstFirst() {
+	slices.SortFunc(r.Groups, func(a, b Group) int {
+		return cmp.Or(cmp.Compare(b.Verdict, a.Verdict), compareKnown(b.TimeLag, a.TimeLag),
+			compareKnown(b.Unread, a.Unread), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+// compareKnown puts unknown below every figure.
+func compareKnown[T cmp.Ordered](a, b *T) int {
+	switch {
+	case a != nil && b != nil:
+		return cmp.Compare(*a, *b)
+	case a != nil:
+		return 1
+	case b != nil:
+		return -1
+	}
+	return 0
+}

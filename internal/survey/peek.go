@@ -1,0 +1,48 @@
+package survey
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/tidemark/internal/cluster"
+)
+
+// Next is what a group would read next from a partition.
+type Next struct {
+	cluster.Bounds
+	Committed *int64
+	Record    *kgo.Record // nil if there is nothing to read
+}
+
+// Peek finds the first record that a read_committed consumer would receive from
+// the group's commit, or from the log's start if that is later or there is none.
+func Peek(ctx context.Context, c *cluster.Cluster, group string, p cluster.Partition) (Next, error) {
+	commits := c.Commits(ctx, []string{group})[group]
+	if commits.Err == nil && len(commits.Value) == 0 {
+		commits.Err = c.DescribeGroups(ctx, []string{group})[group].Err
+	}
+	if commits.Err != nil {
+		return Next{}, fmt.Errorf("cannot read group %q: %w", group, commits.Err)
+	}
+	bounds := c.Bounds(ctx, []cluster.Partition{p})[p]
+	if bounds.Err != nil {
+		return Next{}, fmt.Errorf("cannot read partition %s: %w", p, bounds.Err)
+	}
+	next, from := Next{Bounds: bounds.Value}, cluster.Position{Partition: p, Offset: bounds.Value.Start}
+	for _, commit := range commits.Value {
+		if commit.Partition == p {
+			next.Committed, from.Offset = &commit.Offset, max(from.Offset, commit.Offset)
+		}
+	}
+	found := c.Scan(ctx, cluster.Scan{
+		From: []cluster.Position{from}, Until: map[cluster.Partition]int64{p: next.LastStable},
+		Budget: cluster.NoBudget, KeepRecords: true,
+	})[from]
+	if found.Err != nil {
+		return Next{}, fmt.Errorf("cannot read the records of partition %s: %w", p, found.Err)
+	}
+	next.Record = found.Record
+	return next, nil
+}
