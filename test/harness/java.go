@@ -33,10 +33,19 @@ var cheapJVM = []string{
 	"-Xlog:disable", "-Dfile.encoding=UTF-8", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 }
 
-// jvm runs classes from Apache Kafka's jars.
+// jvm is a way to start Java.
 type jvm struct {
 	classPath string
 	options   []string
+}
+
+// mavenJVM puts all that peers/name/pom.xml depends on in the class path.
+func mavenJVM(t testing.TB, name string) jvm {
+	t.Helper()
+	dir := installPeer(t, name, Program("mvn", "--batch-mode", "--quiet", "dependency:copy-dependencies"))
+	jars, err := filepath.Glob(filepath.Join(dir, "target", "dependency", "*.jar"))
+	check(t, err)
+	return jvm{classPath: strings.Join(jars, ":"), options: cheapJVM}
 }
 
 var sharedJVM once[jvm]
@@ -44,11 +53,7 @@ var sharedJVM once[jvm]
 func kafkaJVM(t testing.TB) jvm {
 	t.Helper()
 	return sharedJVM.get(t, func() jvm {
-		dir := installPeer(t, "kafka", Program("mvn", "--batch-mode", "--quiet", "dependency:copy-dependencies"))
-		jars, err := filepath.Glob(filepath.Join(dir, "target", "dependency", "*.jar"))
-		check(t, err)
-		plain := jvm{classPath: strings.Join(jars, ":"), options: cheapJVM}
-
+		plain := mavenJVM(t, "kafka")
 		key := plain.classPath + Program("java", "-version").Run(t).Stderr
 		archiveDir := cached(t, "classes", key, func(dir string) { plain.archiveClasses(t, dir) })
 		return plain.with("-XX:SharedArchiveFile=" + filepath.Join(archiveDir, "kafka.jsa"))

@@ -19,13 +19,26 @@ func Root(t testing.TB) string {
 // Binary returns the path of a tidemark binary, built once for each test binary.
 func Binary(t testing.TB) string {
 	t.Helper()
-	return suite.binary.get(t, func() string {
-		binary := filepath.Join(suiteDir(t, "bin"), "tidemark")
-		build := Program("go", "build", "-o", binary, "./cmd/tidemark").In(Root(t))
-		build.Timeout = installTimeout
-		build.Output(t)
-		return binary
-	})
+	return suite.binary.get(t, func() string { return goBuild(t, Root(t), "./cmd/tidemark") })
+}
+
+var programs sync.Map // package path to its *once[string]
+
+// GoProgram describes a run of a main package, given relative to the test's
+// directory and built once for each test binary.
+func GoProgram(t testing.TB, pkg string, args ...string) Command {
+	t.Helper()
+	binary, _ := programs.LoadOrStore(pkg, new(once[string]))
+	return Program(binary.(*once[string]).get(t, func() string { return goBuild(t, ".", pkg) }), args...)
+}
+
+func goBuild(t testing.TB, dir, pkg string) string {
+	t.Helper()
+	binary := filepath.Join(suiteDir(t, "bin"), filepath.Base(pkg))
+	build := Program("go", "build", "-o", binary, pkg).In(dir)
+	build.Timeout = installTimeout
+	build.Output(t)
+	return binary
 }
 
 var homes sync.Map // testing.TB to its home directory

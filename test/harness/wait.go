@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -11,6 +12,13 @@ import (
 // Patience bounds every wait in the harness. It is far above what an idle
 // machine needs, so that only a real failure reaches it.
 const Patience = 3 * time.Minute
+
+// Context returns a context that ends with the test, or after [Patience].
+func Context(t testing.TB) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	t.Cleanup(cancel)
+	return ctx
+}
 
 // Eventually calls condition until it returns nil, and fails the test with the
 // last error after [Patience].

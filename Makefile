@@ -1,0 +1,44 @@
+export CGO_ENABLED = 0
+
+FUZZTIME ?= 2m
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)
+
+# Where .ci/install-linters puts what "make lint" runs.
+export LINTERS ?= $(CACHE)/tidemark-lint
+
+.PHONY: build test race lint compat franzgo fuzz powercut
+
+build:
+	go build -o bin/tidemark ./cmd/tidemark
+
+test:
+	go test ./...
+
+# The race detector is the one thing that needs cgo.
+race:
+	CGO_ENABLED=1 go test -race ./...
+
+lint:
+	bash .ci/install-linters
+	bash .ci/run-linters
+
+# Against Apache Kafka and real clients. Go's test cache cannot see that the
+# binary under test has changed, hence -count=1.
+compat:
+	go -C test test -count=1 -p 2 -parallel 4 -timeout 20m ./...
+
+# franz-go's own integration tests, against the embedded broker.
+franzgo:
+	nice go -C test test -count=1 -tags franzgo -timeout 60m -v ./franzgo
+
+# Every fuzz target in turn, for FUZZTIME each.
+fuzz:
+	@set -e; for dir in $$(go list -f '{{.Dir}}' ./...); do \
+		for target in $$(grep -hs '^func Fuzz' "$$dir"/*_test.go | sed 's/^func \([^(]*\).*/\1/'); do \
+			echo "$$target in $$dir"; \
+			go -C "$$dir" test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME); \
+		done; \
+	done
+
+powercut:
+	TIDEMARK_POWER_CUTS=10000 go test ./broker/ -run TestPowerLoss -timeout 60m -v
