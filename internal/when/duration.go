@@ -66,7 +66,7 @@ func duration(text string) (time.Duration, error) {
 	var sum total
 	for _, m := range term.FindAllStringSubmatch(text, -1) {
 		if m[2] == "M" {
-			return 0, errors.New("M is ambiguous: write m for minutes, and months as days")
+			return 0, errors.New("the unit M is ambiguous: write m for minutes, and months as days")
 		}
 		name := strings.ToLower(m[2])
 		if len(name) > 2 {
