@@ -1,0 +1,130 @@
+package change_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/tidemark/internal/change"
+	"example.com/tidemark/internal/change/changetest"
+	"example.com/tidemark/internal/journal"
+)
+
+var orders = change.Scope{Topics: []string{"orders"}}
+
+func start(t *testing.T) (*kfake.Cluster, *changetest.Bench) {
+	t.Helper()
+	t.Parallel()
+	fake, err := kfake.NewCluster(kfake.NumBrokers(3), kfake.SeedTopics(changetest.Partitions, "random"), kfake.SeedTopics(2, "orders"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(fake.Close)
+	b := changetest.New(t, strings.Join(fake.ListenAddrs(), ","))
+	b.Fill("orders", 0, 10, time.Now())
+	b.Fill("orders", 1, 10, time.Now())
+	b.Commit("billing", "orders", 0, changetest.At(4))
+	return fake, b
+}
+
+func TestUndoRestoresEverything(t *testing.T) {
+	fake, b := start(t)
+	// Stands in for the limit on metadata, which kfake does not have.
+	fake.Fault(kfake.Fault{
+		Keys: []kmsg.Key{kmsg.OffsetCommit}, Topic: "random", Partitions: []int32{0}, Err: kerr.OffsetMetadataTooLarge, Count: -1,
+		When: func(req kmsg.Request) bool {
+			metadata := req.(*kmsg.OffsetCommitRequest).Topics[0].Partitions[0].Metadata
+			return metadata != nil && len(*metadata) > 4096
+		},
+	})
+	b.UndoRestoresEverything("random", 15)
+}
+
+func TestOutcomesCarryKafkasCodes(t *testing.T) {
+	fake, b := start(t)
+	plan, err := b.PlanReset(t.Context(), "billing", orders, change.ToLatest())
+	b.Must(err)
+	fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Topic: "orders", Partitions: []int32{0}, Err: kerr.TopicAuthorizationFailed})
+	result, err := b.Apply(t.Context(), plan)
+	if err == nil || result.Status != journal.Partial || !errors.Is(result.Outcomes[0].Err, kerr.TopicAuthorizationFailed) || result.Outcomes[1].Err != nil {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+	b.Expect("billing", changetest.Commits{"orders:0": changetest.At(4), "orders:1": changetest.At(10)})
+	b.Do(b.PlanUndo(t.Context(), "billing", 0))
+	b.Expect("billing", changetest.Commits{"orders:0": changetest.At(4)})
+}
+
+func TestAcknowledgedButNotStoredIsNotDone(t *testing.T) {
+	fake, b := start(t)
+	fake.ControlKey(kmsg.DeleteGroups.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		resp := req.ResponseKind().(*kmsg.DeleteGroupsResponse)
+		resp.Groups = []kmsg.DeleteGroupsResponseGroup{{Group: "billing"}}
+		return resp, nil, true
+	})
+	plan, err := b.PlanDelete(t.Context(), "billing")
+	b.Must(err)
+	if result, err := b.Apply(t.Context(), plan); err == nil || result.Status != journal.Unknown {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+}
+
+func TestNothingIsWrittenWithoutTheJournal(t *testing.T) {
+	_, b := start(t)
+	// The entry's file name is free, but the lock that guards it cannot be made.
+	b.Must(os.MkdirAll(filepath.Join(b.Journal.Dir(), "locks"), 0o700))
+	b.Must(os.Symlink("missing/append", filepath.Join(b.Journal.Dir(), "locks", "append")))
+	plan, err := b.PlanDelete(t.Context(), "billing")
+	b.Must(err)
+	if result, err := b.Apply(t.Context(), plan); result != nil || !strings.Contains(err.Error(), "cannot write the undo journal") {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+	b.Expect("billing", changetest.Commits{"orders:0": changetest.At(4)})
+}
+
+func TestInterruptStillReadsBack(t *testing.T) {
+	_, b := start(t)
+	plan, err := b.PlanReset(t.Context(), "billing", orders, change.ToLatest())
+	b.Must(err)
+	ctx, interrupt := context.WithCancel(t.Context())
+	b.Wire.OnWrite(func() changetest.Fate {
+		b.Commit("billing", "orders", 1, changetest.At(10)) // as if this part had arrived
+		interrupt()
+		return changetest.LoseRequest
+	})
+	if result, err := b.Apply(ctx, plan); err == nil || result.Outcomes[0].Status != journal.Unknown || result.Outcomes[1].Status != journal.Done {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+}
+
+func TestOfRacingPlansOneIsApplied(t *testing.T) {
+	_, b := start(t)
+	var plans []*change.Plan
+	for offset := range int64(4) {
+		plan, err := b.PlanReset(t.Context(), "billing", orders, change.ToOffset(offset))
+		b.Must(err)
+		plans = append(plans, plan)
+	}
+	var wg sync.WaitGroup
+	for _, plan := range plans {
+		wg.Go(func() {
+			if _, err := b.Apply(t.Context(), plan); err != nil && !errors.Is(err, change.ErrStale) {
+				t.Error(err)
+			}
+		})
+	}
+	wg.Wait()
+	if n := len(b.History()); n != 1 {
+		t.Fatalf("%d plans were applied", n)
+	}
+	b.Do(b.PlanUndo(t.Context(), "billing", 0))
+	b.Expect("billing", changetest.Commits{"orders:0": changetest.At(4)})
+}

@@ -1,0 +1,205 @@
+package change
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/tidemark/internal/cluster"
+	"example.com/tidemark/internal/journal"
+)
+
+// Commit is everything that a group stores for a partition. A nil *Commit is
+// the absence of one.
+type Commit = journal.Commit
+
+// Partition names one partition of a topic.
+type Partition = cluster.Partition
+
+const noEpoch = -1
+
+// Plan is a change to one group, with the state that it was made for.
+type Plan struct {
+	Action    string // the command: reset, skip, undo, ...
+	Summary   string // what was asked for, to follow the action
+	ClusterID string
+	Group     string
+	Undoes    int // the journal entry that it reverses, or 0
+
+	GroupExists  bool
+	DeletesGroup bool
+	Steps        []Step // sorted by partition
+	Skipped      *Skipped
+
+	Notes []string // what the user should know
+	Risks []string // reasons not to go ahead, unless Force is set
+	Force bool
+
+	// WhileActive lets an offsets deletion reach a group with members. The
+	// broker still refuses it for the topics that they subscribe to.
+	WhileActive bool
+
+	busy error // why the group could not be changed when the plan was made
+}
+
+// Step is the change on one partition.
+type Step struct {
+	Partition
+	TopicID  string
+	Old, New *Commit
+	Log      *Log // nil if unknown
+
+	Adjusted  Adjustment
+	Requested int64 // the offset before clamping
+
+	// The times of the first records at or after Old and New, once
+	// Engine.AddTimes has found them.
+	OldTime, NewTime time.Time
+}
+
+// Log is the range of a partition's offsets: log start and high watermark.
+type Log struct {
+	Start, End int64
+	lastStable int64
+}
+
+func (l Log) holds(offset int64) bool { return l.Start <= offset && offset <= l.End }
+
+func (l Log) clamp(offset int64) int64 { return min(max(offset, l.Start), l.End) }
+
+// Adjustment says why a step's offset is not simply the one asked for.
+type Adjustment int
+
+// The adjustments. All but the first two lead to the end of the log.
+const (
+	AsAsked Adjustment = iota
+	ClampedToStart
+	ClampedToEnd
+	NoRecordThatLate
+	NoCurrentCommit
+)
+
+// Distance returns how many offsets of the log the step replays or skips.
+// Compacted gaps and transaction markers make it an upper bound on records. It
+// is not known without a commit on both sides, because auto.offset.reset then
+// decides.
+func (s Step) Distance() (replayed, skipped int64, known bool) {
+	if s.Old == nil || s.New == nil || s.Log == nil {
+		return 0, 0, false
+	}
+	forward := s.Log.clamp(s.New.Offset) - s.Log.clamp(s.Old.Offset)
+	return max(-forward, 0), max(forward, 0), true
+}
+
+// Notes returns what the offsets alone do not tell about the step.
+func (s Step) Notes() []string {
+	var notes []string
+	switch s.Adjusted {
+	case ClampedToStart:
+		notes = append(notes, fmt.Sprintf("clamped from %d to the log start", s.Requested))
+	case ClampedToEnd:
+		notes = append(notes, fmt.Sprintf("clamped from %d to the end", s.Requested))
+	case NoRecordThatLate:
+		notes = append(notes, "no record that late, so the end")
+	case NoCurrentCommit:
+		notes = append(notes, "no commit, so the end")
+	}
+	if s.Log != nil && s.Old != nil && s.Old.Offset < s.Log.Start {
+		notes = append(notes, fmt.Sprintf("offsets %d to %d were deleted unread", s.Old.Offset, s.Log.Start-1))
+	}
+	if s.Log != nil && s.New != nil && !s.Log.holds(s.New.Offset) {
+		notes = append(notes, fmt.Sprintf("outside the log (%d to %d), so auto.offset.reset applies", s.Log.Start, s.Log.End))
+	}
+	if s.Old != nil && s.New != nil && s.Old.Metadata != "" && s.New.Metadata == "" {
+		notes = append(notes, "erases the commit's metadata")
+	}
+	return notes
+}
+
+// CreatesGroup reports whether applying the plan makes a group that is not there.
+func (p *Plan) CreatesGroup() bool {
+	return !p.GroupExists && slices.ContainsFunc(p.Steps, func(s Step) bool { return s.New != nil })
+}
+
+// Refusal returns why the plan could not be applied at the time it was made,
+// or nil. A dry run should report it.
+func (p *Plan) Refusal() error {
+	if err := p.unlessTolerated(p.busy); err != nil {
+		return err
+	}
+	return p.unacceptedRisks()
+}
+
+func (p *Plan) unacceptedRisks() error {
+	if len(p.Risks) == 0 || p.Force {
+		return nil
+	}
+	return &RiskError{Group: p.Group, Risks: p.Risks}
+}
+
+func (p *Plan) unlessTolerated(busy error) error {
+	if _, active := errors.AsType[*ActiveError](busy); active && p.WhileActive {
+		return nil
+	}
+	return busy
+}
+
+func (p *Plan) partitions() []Partition {
+	partitions := make([]Partition, len(p.Steps))
+	for i, s := range p.Steps {
+		partitions[i] = s.Partition
+	}
+	return partitions
+}
+
+func (p *Plan) notef(format string, args ...any) {
+	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
+}
+
+func (p *Plan) riskf(format string, args ...any) {
+	if risk := fmt.Sprintf(format, args...); !slices.Contains(p.Risks, risk) {
+		p.Risks = append(p.Risks, risk)
+	}
+}
+
+var (
+	// ErrPending marks a refusal because an open transaction holds a commit, so
+	// that the group's position is not settled.
+	ErrPending = errors.New("an open transaction holds a commit")
+	// ErrStale marks a refusal because the cluster is no longer as it was planned for.
+	ErrStale = errors.New("the plan is out of date")
+	// ErrNoGroup marks a group that has to exist and does not.
+	ErrNoGroup = errors.New("there is no such group")
+	// ErrNoPartition marks a topic or partition that does not exist.
+	ErrNoPartition = errors.New("does not exist")
+	// ErrNothingToUndo marks a group whose changes have all been undone, if it had any.
+	ErrNothingToUndo = errors.New("there is nothing to undo")
+	// ErrNoCommit marks a change that starts from a commit which is not there.
+	ErrNoCommit = errors.New("has no commit")
+)
+
+// ActiveError refuses a change to a group that has members.
+type ActiveError struct {
+	Group   string
+	State   string
+	Members []string // member id, client id and host
+}
+
+func (e *ActiveError) Error() string {
+	if len(e.Members) == 0 {
+		return fmt.Sprintf("group %q is active (%s)", e.Group, e.State)
+	}
+	return fmt.Sprintf("group %q is active (%s), with these members:\n  %s", e.Group, e.State, strings.Join(e.Members, "\n  "))
+}
+
+// RiskError refuses a plan that has risks and is not forced.
+type RiskError struct {
+	Group string
+	Risks []string
+}
+
+func (e *RiskError) Error() string {
+	return fmt.Sprintf("the change to group %q may not do what you expect:\n  %s", e.Group, strings.Join(e.Risks, "\n  "))
+}

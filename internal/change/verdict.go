@@ -1,0 +1,163 @@
+package change
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"example.com/tidemark/internal/journal"
+)
+
+// Result is what became of a plan that reached the journal.
+type Result struct {
+	ID       int // of the journal entry
+	Status   journal.Status
+	Outcomes []Outcome // one for each of the plan's steps, in their order
+	// Unrecorded is why the journal still lists the outcome as unknown, if it
+	// does. An undo works all the same.
+	Unrecorded error
+}
+
+// Outcome is what became of one step.
+type Outcome struct {
+	Partition
+	Status journal.Status // Done, Failed or Unknown
+	// Err is nil when done. It wraps a *kerr.Error if the broker sent a code.
+	Err error
+}
+
+// check returns why the plan must not be applied to the cluster as it is now.
+func (s *snapshot) check(p *Plan) error {
+	if s.clusterID != p.ClusterID {
+		return fmt.Errorf("%w: it was made for cluster %s, and this is %s", ErrStale, p.ClusterID, s.clusterID)
+	}
+	partitions := p.partitions()
+	if p.DeletesGroup {
+		partitions = sortedSet(append(partitions, s.group.committed()...))
+	}
+	if err := cmp.Or(p.unlessTolerated(s.group.busy(partitions)), s.group.unsettled(partitions)); err != nil {
+		return err
+	}
+	for _, step := range p.Steps {
+		if why := s.outdates(step); why != "" {
+			return fmt.Errorf("%w: %s", ErrStale, why)
+		}
+	}
+	switch {
+	case len(partitions) != len(p.Steps):
+		return fmt.Errorf("%w: group %q has new commits", ErrStale, p.Group)
+	case s.group.exists != p.GroupExists:
+		return fmt.Errorf("%w: group %q has been created or deleted", ErrStale, p.Group)
+	}
+	return nil
+}
+
+func (s *snapshot) outdates(planned Step) string {
+	now := s.step(planned.Partition)
+	switch {
+	case now.TopicID != planned.TopicID || planned.New != nil && !s.has(planned.Partition):
+		return fmt.Sprintf("topic %q has been deleted or created again", planned.Topic)
+	case !now.Old.Equal(planned.Old):
+		return "the group has moved: " + difference(planned.Partition, planned.Old, now.Old)
+	case planned.New == nil || planned.Log == nil || now.Log == nil:
+	case planned.Log.holds(planned.New.Offset) && !now.Log.holds(planned.New.Offset):
+		return fmt.Sprintf("offset %d of %s is no longer in the log", planned.New.Offset, planned.Partition)
+	}
+	return ""
+}
+
+// answers are the broker's replies to a plan's writes.
+type answers struct {
+	partitions map[Partition]error
+	group      error // to the deletion of the group
+}
+
+// notSent is the reason why a write was never attempted.
+type notSent struct{ error }
+
+func (e notSent) Unwrap() error { return e.error }
+
+// rejected reports whether err rules out that the write takes effect later. A
+// coordinator that times out or steps down may already have it in its log.
+func rejected(err error) bool {
+	code, ok := errors.AsType[*kerr.Error](err)
+	if !ok {
+		return false
+	}
+	switch code {
+	case kerr.RequestTimedOut, kerr.CoordinatorNotAvailable, kerr.NotCoordinator, kerr.NetworkException, kerr.UnknownServerError:
+		return false
+	}
+	return true
+}
+
+// reading is what reading back found, where a write was to take effect.
+type reading struct {
+	err              error // it could not be read
+	wanted, previous bool  // it is in the planned state; it is in the old one
+	found            string
+}
+
+// judge trusts the reading over the answer: the client retries, so an error may
+// follow an attempt that worked, and another writer may follow a success.
+func judge(answer error, r reading) (journal.Status, error) {
+	if _, unsent := errors.AsType[notSent](answer); unsent {
+		return journal.Failed, answer
+	}
+	switch {
+	case r.err != nil && answer == nil:
+		return journal.Unknown, fmt.Errorf("acknowledged, but not read back: %w", r.err)
+	case r.err != nil:
+		return journal.Unknown, answer
+	case r.wanted && (answer == nil || !r.previous):
+		return journal.Done, nil
+	case answer == nil:
+		return journal.Unknown, fmt.Errorf("acknowledged, but %s", r.found)
+	case r.previous && rejected(answer):
+		return journal.Failed, answer
+	}
+	return journal.Unknown, answer
+}
+
+// conclude judges a plan by the answers and by the group as read back. The
+// error is the first cause of a status other than Done.
+func conclude(p *Plan, a answers, after groupState, readErr error) (result *Result, cause error) {
+	result = &Result{}
+	count := map[journal.Status]int{}
+	for _, step := range p.Steps {
+		now := after.commits[step.Partition]
+		status, err := judge(a.partitions[step.Partition], reading{
+			err:    cmp.Or(readErr, after.unsettled([]Partition{step.Partition})),
+			wanted: now.Equal(step.New), previous: now.Equal(step.Old),
+			found: difference(step.Partition, step.New, now),
+		})
+		result.Outcomes = append(result.Outcomes, Outcome{step.Partition, status, err})
+		count[status]++
+		if err != nil && (cause == nil || errors.Is(cause, errHeldBack)) {
+			cause = fmt.Errorf("%s: %w", step.Partition, err)
+		}
+	}
+	if p.DeletesGroup {
+		status, err := judge(a.group, reading{err: readErr, wanted: !after.exists, previous: after.exists, found: "the group exists"})
+		count[status]++
+		cause = cmp.Or(err, cause)
+	}
+	// A coordinator may create the group and then reject each commit.
+	leftEmptyGroup := !p.GroupExists && after.exists && after.active == nil
+	switch {
+	case cause == nil:
+		result.Status = journal.Done
+	case count[journal.Done] > 0 || leftEmptyGroup:
+		result.Status = journal.Partial
+	case count[journal.Unknown] > 0:
+		result.Status = journal.Unknown
+	default:
+		result.Status = journal.Failed
+	}
+	if result.Status == journal.Failed && after.active != nil && !p.WhileActive {
+		cause = after.active
+	}
+	return result, cause
+}
