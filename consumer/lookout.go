@@ -1,0 +1,102 @@
+package consumer
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// lookout is what is known of the log just ahead of a partition that has
+// stopped short of its end. Either it is paused, and the next record gives its
+// lag in time, or what is left holds no record at all: aborted ones whose
+// marker lies beyond the last stable offset, or a batch that compaction has
+// emptied. franz-go passes those without a word, so the consumer has to look.
+type lookout struct {
+	restingAt int64 // the position at the last round
+	recordAt  int64 // the position ahead of which a record was seen
+	timestamp time.Time
+}
+
+func newLookout() lookout { return lookout{restingAt: NoOffset, recordAt: NoOffset} }
+
+// stall is a partition, as it was when it was found to have stopped.
+type stall struct {
+	part   *partition
+	lease  int
+	offset int64
+}
+
+func (s *session) lookoutLoop() {
+	every(s.ctx, time.Second, func() {
+		for _, st := range s.stalls() {
+			if first, next, ok := s.peek(st.part.TopicPartition, st.offset); ok {
+				s.peeked(st, first, next)
+			}
+		}
+	})
+}
+
+func (s *session) stalls() []stall {
+	s.c.mu.Lock()
+	defer s.c.mu.Unlock()
+	var stalls []stall
+	for _, p := range s.c.partitions {
+		resting := p.lookout.restingAt == p.fetched
+		p.lookout.restingAt = p.fetched
+		short := p.phase == fetching && p.queue.len() == 0 && p.fetched < p.bounds.end
+		if resting && short && p.lookout.recordAt != p.fetched && !p.released && (p.paused || !s.backlogged) {
+			stalls = append(stalls, stall{p, p.lease, p.fetched})
+		}
+	}
+	return stalls
+}
+
+func (s *session) peeked(st stall, first *kgo.Record, next int64) {
+	s.c.mu.Lock()
+	defer s.c.mu.Unlock()
+	switch p := st.part; {
+	case p.lease != st.lease || p.phase != fetching || p.fetched != st.offset:
+	case first != nil:
+		p.lookout.recordAt, p.lookout.timestamp = st.offset, first.Timestamp
+	case next > st.offset:
+		p.enqueue(&batch{end: mark{Epoch: -1, Offset: next}})
+		p.enqueueEOF(p.bounds)
+		p.moveTo(next)
+	}
+}
+
+// peek reads a little of a partition, apart from franz-go's own fetching. It
+// returns the first record, or if there is none, the offset that it came to.
+// A failure is left to the regular fetch to report.
+func (s *session) peek(tp TopicPartition, offset int64) (first *kgo.Record, next int64, ok bool) {
+	ctx, cancel := context.WithTimeout(s.ctx, lookupTimeout)
+	defer cancel()
+	meta, err := s.client.RequestCachedMetadata(ctx, metadataRequest(tp.Topic), 0)
+	if err != nil || len(meta.Topics) != 1 {
+		return nil, 0, false
+	}
+	leader, _, err := s.client.PartitionLeader(tp.Topic, tp.Partition)
+	if err != nil || leader < 0 {
+		return nil, 0, false
+	}
+	asked := kmsg.NewFetchRequestTopicPartition()
+	asked.Partition, asked.FetchOffset, asked.PartitionMaxBytes = tp.Partition, offset, 256<<10
+	req := kmsg.NewPtrFetchRequest()
+	req.IsolationLevel = s.isolationLevel()
+	req.Topics = []kmsg.FetchRequestTopic{{Topic: tp.Topic, TopicID: meta.Topics[0].TopicID, Partitions: []kmsg.FetchRequestTopicPartition{asked}}}
+	resp, err := req.RequestWith(ctx, s.client.Broker(int(leader)))
+	if err != nil || len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+		return nil, 0, false
+	}
+	how := kgo.ProcessFetchPartitionOpts{Offset: offset, Topic: tp.Topic, Partition: tp.Partition}
+	if req.IsolationLevel == readCommitted {
+		how.IsolationLevel = kgo.ReadCommitted()
+	}
+	read, next := kgo.ProcessFetchPartition(how, &resp.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
+	if len(read.Records) > 0 {
+		first = read.Records[0]
+	}
+	return first, next, read.Err == nil
+}
