@@ -16,6 +16,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.groupCommand(),
 		a.topicCommand(),
 		a.produceCommand(),
+		a.consumeCommand(),
 	)
 	root.Version = version()
 	root.SetVersionTemplate("tidemark {{.Version}}\n")
