@@ -1,18 +1,27 @@
 // Package connect turns the settings that people already have, for Kafka's
 // Java tools or for kcat, into a working client, and says in one line why a
-// connection failed.
+// connection failed. No error or warning holds a secret.
 package connect
 
 import (
 	"cmp"
-	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
+	"net"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
+	"unicode"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
+)
 
-	"example.com/tidemark/internal/properties"
+const (
+	defaultPort         = "9092"
+	defaultSetupTimeout = 10 * time.Second
 )
 
 // Sources are the places that settings come from.
@@ -25,35 +34,54 @@ type Sources struct {
 
 // Settings say how to reach and log in to one cluster.
 type Settings struct {
-	values   map[string]string
-	seeds    []string
-	warnings []string
+	config       *config
+	seeds        []string
+	setupTimeout time.Duration
+	tls          *tls.Config    // nil for plaintext
+	login        sasl.Mechanism // nil for none
+	attempts     attempts
 }
 
-// Load reads and checks the settings. It does not touch the network.
+// Load reads and checks the settings, and the files that they name. It does
+// not touch the network.
 func Load(src Sources) (*Settings, error) {
-	if src.Getenv == nil {
-		src.Getenv = func(string) string { return "" }
+	c, err := readConfig(src)
+	if err != nil {
+		return nil, err
 	}
-	s := &Settings{values: map[string]string{}}
-	if path := cmp.Or(src.File, src.Getenv("TIDEMARK_COMMAND_CONFIG")); path != "" {
-		var err error
-		if s.values, err = properties.ReadFile(path); err != nil {
-			return nil, err
-		}
+	s := &Settings{config: c}
+	if err := c.checkSupported(); err != nil {
+		return nil, err
 	}
-	for i, override := range src.Overrides {
-		key, value, ok := strings.Cut(override, "=")
-		if !ok {
-			return nil, fmt.Errorf("-X number %d is not of the form key=value", i+1)
-		}
-		s.values[key] = value
+	if s.seeds, err = parseAddresses(c.bootstrap(src.Bootstrap)); err != nil {
+		return nil, err
 	}
-	if protocol, ok := s.values["security.protocol"]; ok && !strings.EqualFold(protocol, "plaintext") {
-		return nil, fmt.Errorf("security.protocol %q is not supported", protocol)
+	if s.setupTimeout, err = c.millis("socket.connection.setup.timeout.ms", defaultSetupTimeout); err != nil {
+		return nil, err
 	}
-	s.seeds = strings.Split(cmp.Or(src.Bootstrap, src.Getenv("TIDEMARK_BOOTSTRAP_SERVER"), s.values["bootstrap.servers"], "localhost:9092"), ",")
+	if err := s.secure(); err != nil {
+		return nil, err
+	}
 	return s, nil
+}
+
+func (s *Settings) secure() (err error) {
+	c := s.config
+	protocol := strings.ToUpper(cmp.Or(c.get("security.protocol"), "PLAINTEXT"))
+	if !slices.Contains([]string{"PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"}, protocol) {
+		return c.refuseValue("security.protocol", "use PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL")
+	}
+	if !strings.HasSuffix(protocol, "SSL") {
+		c.warnUnused("ssl.", "security.protocol is "+protocol+", so the connection is not encrypted")
+	} else if s.tls, err = c.tlsConfig(); err != nil {
+		return err
+	}
+	if !strings.HasPrefix(protocol, "SASL") {
+		c.warnUnused("sasl.", "security.protocol is "+protocol+", so there is no login")
+		return nil
+	}
+	s.login, err = c.mechanism()
+	return err
 }
 
 // Bootstrap returns the addresses that are tried first.
@@ -61,32 +89,73 @@ func (s *Settings) Bootstrap() []string { return slices.Clone(s.seeds) }
 
 // Options returns the client options for addresses, TLS and login.
 func (s *Settings) Options() []kgo.Opt {
-	return []kgo.Opt{kgo.SeedBrokers(s.seeds...), kgo.ClientID(cmp.Or(s.values["client.id"], "tidemark"))}
+	options := s.anonymousOptions()
+	if s.login != nil {
+		options = append(options, kgo.SASL(s.login))
+	}
+	return append(options, kgo.WithHooks(connectHook{s}))
+}
+
+func (s *Settings) anonymousOptions() []kgo.Opt {
+	return []kgo.Opt{
+		kgo.SeedBrokers(s.seeds...),
+		kgo.ClientID(cmp.Or(s.config.get("client.id"), "tidemark")),
+		kgo.Dialer(s.dial),
+		kgo.DisableClientMetrics(),
+	}
 }
 
 // Get returns a setting from -X, else from the file.
 func (s *Settings) Get(key string) (string, bool) {
-	value, ok := s.values[key]
-	return value, ok
+	setting, ok := s.config.settings[canonical(key)]
+	return setting.value, ok
 }
 
 // Warnings returns what the user should know about settings that were accepted.
-func (s *Settings) Warnings() []string { return slices.Clone(s.warnings) }
+func (s *Settings) Warnings() []string { return slices.Clone(s.config.warnings) }
 
-// Connect returns a client that has reached the cluster and logged in, or an
-// error that is already explained. The context bounds only the check.
-func (s *Settings) Connect(ctx context.Context, extra ...kgo.Opt) (*kgo.Client, error) {
-	client, err := kgo.NewClient(append(s.Options(), extra...)...)
-	if err != nil {
-		return nil, err
+// bootstrap puts the command line before the environment, and that before the file.
+func (c *config) bootstrap(flag string) string {
+	setting := c.settings["bootstrap.servers"]
+	if setting.overridden() {
+		flag = cmp.Or(flag, setting.value)
 	}
-	if err := client.Ping(ctx); err != nil {
-		client.Close()
-		return nil, fmt.Errorf("cannot reach %s: %w", strings.Join(s.seeds, ","), err)
-	}
-	return client, nil
+	return cmp.Or(flag, c.getenv("TIDEMARK_BOOTSTRAP_SERVER"), setting.value, "localhost:"+defaultPort)
 }
 
-// Explain rewords a connection failure as one line that names the cause. The
-// result wraps err. Any other error, and nil, is returned as it is.
-func (s *Settings) Explain(err error) error { return err }
+func parseAddresses(list string) ([]string, error) {
+	if strings.ContainsAny(list, "@=") {
+		return nil, errors.New("bootstrap servers must be host:port, with no credentials or other settings in them")
+	}
+	var addresses []string
+	for _, field := range strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+		address, ok := parseAddress(field)
+		if !ok {
+			return nil, fmt.Errorf("bootstrap server %q is not host:port", field)
+		}
+		if !slices.Contains(addresses, address) {
+			addresses = append(addresses, address)
+		}
+	}
+	if len(addresses) == 0 {
+		return nil, errors.New("the list of bootstrap servers is empty")
+	}
+	return addresses, nil
+}
+
+func parseAddress(field string) (address string, ok bool) {
+	// Java and librdkafka both allow a listener's name in front.
+	if _, rest, named := strings.Cut(field, "://"); named {
+		field = strings.TrimSuffix(rest, "/")
+	}
+	host, port, err := net.SplitHostPort(field)
+	if err != nil {
+		host, port = strings.Trim(field, "[]"), defaultPort
+		if strings.Contains(host, ":") && net.ParseIP(host) == nil {
+			return "", false
+		}
+	}
+	number, err := strconv.ParseUint(port, 10, 16)
+	ok = err == nil && number > 0 && host != "" && !strings.ContainsAny(host, `"'/;#`)
+	return net.JoinHostPort(host, strconv.FormatUint(number, 10)), ok
+}

@@ -1,0 +1,152 @@
+package connect
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	headStart    = 500 * time.Millisecond // of one address over the next
+	probeTimeout = 3 * time.Second        // for asking a broker why it refused
+)
+
+// Connect returns a client that has reached the cluster and logged in, or an
+// error that is already explained. The context bounds only the check. It does
+// not wait for a broker that is down, and one broker that answers is enough.
+func (s *Settings) Connect(ctx context.Context, extra ...kgo.Opt) (*kgo.Client, error) {
+	client, err := kgo.NewClient(append(s.Options(), extra...)...)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.check(ctx, client); err != nil {
+		client.Close()
+		return nil, err
+	}
+	return client, nil
+}
+
+func (s *Settings) check(ctx context.Context, client *kgo.Client) error {
+	seeds := client.SeedBrokers()
+	advertised := make([][]string, len(seeds))
+	winner, err := firstToSucceed(ctx, len(seeds), func(ctx context.Context, i int) *explained {
+		req := kmsg.NewPtrMetadataRequest()
+		req.Topics = []kmsg.MetadataRequestTopic{}
+		resp, err := req.RequestWith(ctx, seeds[i])
+		if err != nil {
+			return s.diagnose(ctx, s.seeds[i], err)
+		}
+		for _, broker := range resp.Brokers {
+			advertised[i] = append(advertised[i], joinAddress(broker.Host, broker.Port))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return s.checkAdvertised(ctx, s.seeds[winner], advertised[winner])
+}
+
+// checkAdvertised catches the usual mistake with containers and tunnels: the
+// bootstrap address works, but all later requests go to addresses that do not.
+func (s *Settings) checkAdvertised(ctx context.Context, seed string, advertised []string) error {
+	if len(advertised) == 0 || slices.Contains(advertised, seed) {
+		return nil
+	}
+	_, err := firstToSucceed(ctx, len(advertised), func(ctx context.Context, i int) *explained {
+		conn, err := s.dial(ctx, "tcp", advertised[i])
+		if err != nil {
+			return s.explainCheck(advertised[i], err)
+		}
+		conn.Close()
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("%s answers, but no address that the cluster advertises does (see the brokers' advertised.listeners): %w", seed, err)
+	}
+	return nil
+}
+
+// firstToSucceed makes the tries in order, starting the next when one fails or
+// is slow. A refused login ends them all, so as not to lock an account.
+func firstToSucceed(ctx context.Context, n int, try func(context.Context, int) *explained) (winner int, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	failures := make([]*explained, n)
+	finished := make(chan int, n)
+	for started, failed := 0, 0; failed < n; {
+		var slow <-chan time.Time
+		if i := started; i < n {
+			go func() {
+				failures[i] = try(ctx, i)
+				finished <- i
+			}()
+			started, slow = i+1, time.After(headStart)
+		}
+		select {
+		case <-slow:
+		case i := <-finished:
+			if failures[i] == nil {
+				return i, nil
+			}
+			if errors.Is(failures[i], kerr.SaslAuthenticationFailed) {
+				return 0, failures[i]
+			}
+			failed++
+		}
+	}
+	// The connection that got furthest says most.
+	telling := slices.MaxFunc(failures, func(a, b *explained) int { return cmp.Compare(a.stage, b.stage) })
+	if n > 1 {
+		return 0, fmt.Errorf("%w (all %d addresses failed)", telling, n)
+	}
+	return 0, telling
+}
+
+// diagnose explains a failure, asking the broker where that replaces a guess.
+// It sends no credentials.
+func (s *Settings) diagnose(ctx context.Context, address string, err error) *explained {
+	e := s.explainCheck(address, err)
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	switch {
+	case errors.Is(err, kerr.UnsupportedSaslMechanism):
+		if enabled := s.enabledMechanisms(ctx, address); len(enabled) > 0 {
+			e.text += "; it offers " + oneLine(strings.Join(enabled, ", "))
+		}
+	case s.tls == nil && e.stage == greeting && speaksTLS(ctx, address):
+		e.text = address + " expects TLS; set security.protocol to SSL or SASL_SSL"
+	}
+	return e
+}
+
+func (s *Settings) enabledMechanisms(ctx context.Context, address string) []string {
+	client, err := kgo.NewClient(append(s.anonymousOptions(), kgo.SeedBrokers(address))...)
+	if err != nil {
+		return nil
+	}
+	defer client.Close()
+	resp, err := (&kmsg.SASLHandshakeRequest{Mechanism: s.login.Name()}).RequestWith(ctx, client.SeedBrokers()[0])
+	if err != nil {
+		return nil
+	}
+	return resp.SupportedMechanisms
+}
+
+// speaksTLS starts a handshake and trusts nothing: being shown a certificate,
+// or refused in TLS's own terms, is the answer.
+func speaksTLS(ctx context.Context, address string) bool {
+	shown := errors.New("a certificate was shown")
+	dialer := tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(tls.ConnectionState) error { return shown }}}
+	_, err := dialer.DialContext(ctx, "tcp", address)
+	return errors.Is(err, shown) || isTLSAlert(err)
+}
