@@ -54,6 +54,8 @@ func (g *Group) Sync(now time.Time, ticket Ticket, req *kmsg.SyncGroupRequest) C
 func (g *Group) checkSync(req *kmsg.SyncGroupRequest) *kerr.Error {
 	differs := func(claimed *string, actual string) bool { return claimed != nil && actual != "" && *claimed != actual }
 	switch _, err := g.classicSender(req.MemberID, req.InstanceID, req.Generation); {
+	case req.Version >= 5 && (req.ProtocolType == nil || req.Protocol == nil):
+		return kerr.InconsistentGroupProtocol
 	case err != nil:
 		return err
 	case differs(req.ProtocolType, g.classic.protocolType), differs(req.Protocol, g.classic.protocol):

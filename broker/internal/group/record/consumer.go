@@ -66,7 +66,7 @@ func (v *Member) AppendTo(dst []byte) []byte {
 	dst = kbin.AppendCompactString(dst, v.Regex)
 	dst = kbin.AppendInt32(dst, v.RebalanceMillis)
 	dst = kbin.AppendCompactNullableString(dst, v.Assignor)
-	return appendTag(dst, nil)
+	return appendTag(dst, []byte{0}) // null: it is no classic member in a migrating group
 }
 
 // ReadFrom implements Value.
