@@ -1,0 +1,235 @@
+// Package journal makes appends to many segments durable with one sync.
+//
+// A small append is copied into the journal, and its segment is synced at the next checkpoint. A large
+// one is cheaper to sync in place, and the journal only notes that it was acknowledged.
+package journal
+
+import (
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+	"sync"
+
+	"example.com/tidemark/broker/internal/disk"
+)
+
+// Dir is the directory of the journal's files, one for each generation.
+const Dir = "journal"
+
+const (
+	fileSuffix = ".journal"
+	// copyLimit is the size from which writing data twice costs more than a sync of its own.
+	// BenchmarkSyncStrategies in the store measures both.
+	copyLimit = 256 << 10
+)
+
+func fileName(generation int64) string {
+	return path.Join(Dir, fmt.Sprintf("%010d%s", generation, fileSuffix))
+}
+
+// Generations lists the journal's files, oldest first.
+func Generations(dir disk.FS) ([]int64, error) {
+	entries, err := dir.List(Dir)
+	var generations []int64
+	for _, entry := range entries {
+		generation, err := strconv.ParseInt(strings.TrimSuffix(entry.Name, fileSuffix), 10, 64)
+		if err == nil && fileName(generation) == path.Join(Dir, entry.Name) {
+			generations = append(generations, generation)
+		}
+	}
+	return generations, err
+}
+
+// Segment is the file that a write went to.
+type Segment interface{ Sync() error }
+
+// Journal is safe for concurrent use.
+type Journal struct {
+	dir disk.FS
+
+	mu      sync.Mutex
+	filling *Group
+	closed  bool
+	work    chan struct{}
+	stopped chan struct{}
+
+	fileMu     sync.Mutex // held while a group is written
+	file       disk.File
+	generation int64
+	size       int64
+	synced     int64
+}
+
+// Group is the writes that share a sync.
+type Group struct {
+	frame           []byte
+	copied, inPlace []Segment
+	durable         []func()
+	done            chan struct{}
+	err             error
+}
+
+// Wait blocks until the group, and every group before it, is durable. A nil Group already is.
+func (g *Group) Wait() error {
+	if g == nil {
+		return nil
+	}
+	<-g.done
+	return g.err
+}
+
+// Start returns a journal whose first Rotate begins the generation after the given one. It calls
+// failed, once, when nothing more can be made durable.
+func Start(dir disk.FS, generation int64, failed func(error)) *Journal {
+	j := &Journal{dir: dir, generation: generation, work: make(chan struct{}, 1), stopped: make(chan struct{})}
+	go j.run(failed)
+	return j
+}
+
+var frames = sync.Pool{New: func() any { return new(make([]byte, frameHeaderSize, 64<<10)) }}
+
+// Add takes a write that has been made to segment. Durable is called before Wait returns, and in
+// the order of the calls to Add.
+func (j *Journal) Add(w Write, segment Segment, durable func()) *Group {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.filling == nil {
+		j.filling = &Group{frame: (*frames.Get().(*[]byte))[:frameHeaderSize], done: make(chan struct{})}
+		j.wake()
+	}
+	g := j.filling
+	if w.Size >= copyLimit {
+		w.Data, g.inPlace = nil, append(g.inPlace, segment)
+	} else {
+		g.copied = append(g.copied, segment)
+	}
+	g.frame, g.durable = appendWrite(g.frame, w), append(g.durable, durable)
+	return g
+}
+
+func (j *Journal) wake() {
+	select {
+	case j.work <- struct{}{}:
+	default:
+	}
+}
+
+func (j *Journal) run(failed func(error)) {
+	defer close(j.stopped)
+	var failure error
+	for closed := false; !closed; {
+		<-j.work
+		j.mu.Lock()
+		g := j.filling
+		j.filling, closed = nil, j.closed
+		j.mu.Unlock()
+		if g == nil {
+			continue
+		}
+		if failure == nil {
+			if failure = j.commit(g); failure != nil {
+				failed(failure)
+			}
+		}
+		g.finish(failure)
+	}
+}
+
+func (g *Group) finish(err error) {
+	if g.err = err; err == nil {
+		for _, durable := range g.durable {
+			durable()
+		}
+	}
+	if cap(g.frame) <= 8<<20 {
+		frames.Put(new(g.frame))
+	}
+	g.frame, g.copied, g.inPlace, g.durable = nil, nil, nil, nil
+	close(g.done)
+}
+
+func (j *Journal) commit(g *Group) error {
+	// These come first: once the frame exists, it vouches for them.
+	if err := syncAll(g.inPlace); err != nil {
+		return err
+	}
+	j.fileMu.Lock()
+	defer j.fileMu.Unlock()
+	if err := j.write(g.frame); err != nil {
+		// The disk is probably full. The segments already hold the data, and can be synced themselves.
+		return syncAll(g.copied)
+	}
+	if len(g.copied) == 0 {
+		return nil
+	}
+	if err := j.file.Sync(); err != nil {
+		return err
+	}
+	j.synced = j.size
+	// An empty frame records that sync, so that damage to the last group is not taken for a torn
+	// write. It needs no sync of its own, and if it fails the next frame says the same.
+	_ = j.write(g.frame[:frameHeaderSize])
+	return nil
+}
+
+func (j *Journal) write(frame []byte) error {
+	sealFrame(frame, j.generation, j.size, j.synced)
+	if _, err := j.file.WriteAt(frame, j.size); err != nil {
+		return err
+	}
+	j.size += int64(len(frame))
+	return nil
+}
+
+func syncAll(segments []Segment) error {
+	for _, segment := range segments {
+		if err := segment.Sync(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Rotate begins a new generation and returns it. Calls must not overlap.
+func (j *Journal) Rotate() (generation int64, err error) {
+	generation = j.generation + 1
+	file, err := j.dir.Create(fileName(generation))
+	if err != nil {
+		return 0, err
+	}
+	if err := j.dir.SyncDir(Dir); err != nil {
+		file.Close()
+		return 0, err
+	}
+	j.fileMu.Lock()
+	defer j.fileMu.Unlock()
+	if j.file != nil {
+		j.file.Close()
+	}
+	j.file, j.generation, j.size, j.synced = file, generation, 0, 0
+	return generation, nil
+}
+
+// DropBefore deletes the generations that a checkpoint has made needless.
+func (j *Journal) DropBefore(generation int64) error {
+	generations, err := Generations(j.dir)
+	for _, old := range generations {
+		if old < generation && err == nil {
+			err = j.dir.Remove(fileName(old))
+		}
+	}
+	return err
+}
+
+// Close finishes the writes already added. None may be added after it.
+func (j *Journal) Close() {
+	j.mu.Lock()
+	j.closed = true
+	j.wake()
+	j.mu.Unlock()
+	<-j.stopped
+	if j.file != nil {
+		j.file.Close()
+	}
+}

@@ -1,0 +1,225 @@
+package store
+
+import (
+	"maps"
+	"path"
+	"slices"
+
+	"example.com/tidemark/broker/internal/batch"
+	"example.com/tidemark/broker/internal/disk"
+	"example.com/tidemark/broker/internal/journal"
+	"example.com/tidemark/broker/internal/segment"
+)
+
+// recovery rebuilds the logs from the checkpoint, the journal, and what the files hold beyond both.
+type recovery struct {
+	*Store
+	tails map[*Partition]map[int64]*tail // by base offset
+	// leftovers are files that no log owns. They go once every log is known to be whole.
+	leftovers []string
+}
+
+// tail is a segment that may have grown since the checkpoint.
+type tail struct {
+	segment      *segment.Segment
+	acknowledged int64 // bytes
+}
+
+func (s *Store) recover() error {
+	if err := setUp(s.Dir); err != nil {
+		return err
+	}
+	if err := s.Dir.Mkdir(logsDir); err != nil {
+		return err
+	}
+	// A killed broker may have renamed a file without syncing that. It must not be undone once it is acted on.
+	if err := s.Dir.SyncDir("."); err != nil {
+		return err
+	}
+	if err := s.loadCatalog(); err != nil {
+		return err
+	}
+	r := recovery{Store: s, tails: map[*Partition]map[int64]*tail{}}
+	generation, err := r.loadCheckpoint()
+	if err != nil {
+		return err
+	}
+	if err := r.survey(); err != nil {
+		return err
+	}
+	if generation, err = journal.Replay(s.Dir, generation, r.restore); err != nil {
+		return err
+	}
+	for p := range s.Partitions {
+		if err := r.scanTails(p); err != nil {
+			return err
+		}
+		p.acknowledge(p.next)
+	}
+	if err := r.removeLeftovers(); err != nil {
+		return err
+	}
+	s.journal = journal.Start(s.Dir, generation, s.end)
+	return s.checkpoint(nil) // what was recovered may be only in the page cache, and is about to be served
+}
+
+func (r *recovery) loadCheckpoint() (generation int64, err error) {
+	var document checkpointDocument
+	if _, err := loadDocument(r.Dir, checkpointFile, &document); err != nil {
+		return 0, err
+	}
+	for _, saved := range document.Partitions {
+		p := r.TopicByID(saved.Topic).Partition(saved.Partition)
+		if p == nil {
+			continue // deleted since
+		}
+		p.logState = logState{start: saved.Start, next: saved.Next, producers: saved.Producers, compaction: saved.Compaction}
+		for _, info := range saved.Segments {
+			info.Partition = p.index
+			p.segments = append(p.segments, segment.Open(r.files, p.topic.dir, info))
+			if info.Generation == 0 && info.Next == p.next {
+				p.active = p.segments[len(p.segments)-1]
+				r.addTail(p, p.active).acknowledged = info.Size
+			}
+		}
+	}
+	return document.Journal, nil
+}
+
+func (r *recovery) addTail(p *Partition, s *segment.Segment) *tail {
+	if r.tails[p] == nil {
+		r.tails[p] = map[int64]*tail{}
+	}
+	added := &tail{segment: s}
+	r.tails[p][s.Info().Base] = added
+	return added
+}
+
+// survey holds the files against the checkpoint.
+func (r *recovery) survey() error {
+	owned := map[string]bool{}
+	for _, t := range r.Topics() {
+		owned[path.Base(t.shared.dir)] = true
+		if err := r.surveyTopic(t); err != nil {
+			return err
+		}
+	}
+	entries, err := r.Dir.List(logsDir)
+	for _, entry := range entries {
+		if !owned[entry.Name] && topicDirPattern.MatchString(entry.Name) {
+			r.leftovers = append(r.leftovers, path.Join(logsDir, entry.Name))
+		}
+	}
+	return err
+}
+
+func (r *recovery) surveyTopic(t *Topic) error {
+	dir := t.shared.dir
+	entries, err := r.Dir.List(dir)
+	if disk.IsMissing(err) { // some backup tools leave out empty directories
+		err = r.makeTopicDirs([]*Topic{t})
+	}
+	if err != nil {
+		return err
+	}
+	sizes := map[string]int64{}
+	for _, entry := range entries {
+		sizes[entry.Name] = entry.Size
+	}
+	listed := map[segment.ID]bool{}
+	for _, p := range t.Partitions {
+		for _, info := range infos(p.segments) {
+			listed[info.ID] = true
+			if size := sizes[info.FileName()]; size < info.Size {
+				return disk.Damage(r.Dir, path.Join(dir, info.FileName()), size,
+					"the file is missing or ends there, and %d bytes of it were acknowledged", info.Size)
+			}
+		}
+	}
+	for _, entry := range entries {
+		id, isLog, ok := segment.ParseFileName(entry.Name)
+		switch p := t.Partition(id.Partition); {
+		case !ok || p == nil || listed[id]:
+		case isLog && id.Generation == 0 && id.Base >= p.next:
+			r.addTail(p, segment.Open(r.files, dir, segment.Empty(id)))
+		default:
+			r.leftovers = append(r.leftovers, path.Join(dir, entry.Name))
+		}
+	}
+	return nil
+}
+
+// restore makes again a write that the journal vouches for.
+func (r *recovery) restore(w journal.Write) error {
+	p := r.TopicByID(w.Topic).Partition(w.Partition)
+	if p == nil {
+		return nil
+	}
+	target := r.tails[p][w.Base]
+	if target == nil {
+		if w.Base < p.next {
+			return nil // the checkpoint covers that segment, or has deleted it
+		}
+		created, err := segment.Create(r.files, p.topic.dir, segment.ID{Partition: p.index, Base: w.Base})
+		if err != nil {
+			return err
+		}
+		target = r.addTail(p, created)
+	}
+	target.acknowledged = max(target.acknowledged, w.Position+int64(w.Size))
+	if w.Data == nil || w.Position < target.segment.Info().Size {
+		return nil
+	}
+	return target.segment.Restore(w.Position, w.Data)
+}
+
+func (r *recovery) scanTails(p *Partition) error {
+	now := r.nowMillis()
+	for _, base := range slices.Sorted(maps.Keys(r.tails[p])) {
+		t := r.tails[p][base]
+		name := path.Join(p.topic.dir, t.segment.Info().FileName())
+		if t.segment != p.active && base != p.next {
+			if t.acknowledged > 0 {
+				return disk.Damage(r.Dir, name, 0, "it starts at offset %d, and the log before it ends at %d", base, p.next)
+			}
+			r.Logger.Warn("Removing a segment that follows a torn write", "file", r.Dir.Path(name))
+			r.leftovers = append(r.leftovers, name)
+			continue
+		}
+		trimmed, err := t.segment.Recover(t.acknowledged, now, func(b batch.Batch) {
+			p.producers.Apply(b, now)
+			p.next = b.NextOffset()
+		})
+		if err != nil {
+			return err
+		}
+		size := t.segment.Info().Size
+		if trimmed > 0 {
+			r.Logger.Warn("Trimmed a torn write from the end of a log", "file", r.Dir.Path(name), "position", size, "bytes", trimmed)
+		}
+		if size == 0 {
+			t.segment.Release()
+			r.leftovers = append(r.leftovers, name)
+		} else if t.segment != p.active {
+			p.segments, p.active = append(p.segments, t.segment), t.segment
+		}
+	}
+	return nil
+}
+
+// removeLeftovers syncs the removals: a discarded segment that came back could pass for part of the log.
+func (r *recovery) removeLeftovers() error {
+	dirs := map[string]bool{}
+	for _, name := range r.leftovers {
+		dirs[path.Dir(name)] = true
+		if err := r.Dir.Remove(name); err != nil {
+			return err
+		}
+	}
+	for _, dir := range slices.Sorted(maps.Keys(dirs)) {
+		if err := r.Dir.SyncDir(dir); err != nil {
+			return err
+		}
+	}
+	return nil
+}
