@@ -15,6 +15,8 @@ func (a *app) rootCommand() *cobra.Command {
 		a.statusCommand(),
 		a.groupCommand(),
 		a.topicCommand(),
+		a.upCommand(),
+		a.brokerCommand(),
 		a.produceCommand(),
 		a.consumeCommand(),
 	)

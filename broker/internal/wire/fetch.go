@@ -1,0 +1,130 @@
+package wire
+
+import (
+	"encoding/binary"
+	"io"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/tidemark/broker/internal/segment"
+)
+
+// sendFromFileBytes is the size from which a call of its own costs less than a copy.
+const sendFromFileBytes = 32 << 10
+
+// WriteFetch writes a Fetch response of version 4 or later, whose batches stay in their files until
+// they are sent. Records has one range for each partition of resp, in order.
+func WriteFetch(w io.Writer, correlationID int32, resp *kmsg.FetchResponse, records []segment.Range) error {
+	frame := startFrame(correlationID, resp)
+	defer frame.Return()
+	e := fetchEncoder{version: resp.Version, flexible: resp.IsFlexible(), dst: frame.Bytes, records: records}
+	e.response(resp)
+	frame.Bytes = e.dst
+	size := int64(len(e.dst) - 4)
+	for _, r := range records {
+		size += r.Size
+	}
+	binary.BigEndian.PutUint32(e.dst, uint32(size))
+	return splice(w, e.dst, e.gaps, records)
+}
+
+// splice writes skeleton with each range in its gap.
+func splice(w io.Writer, skeleton []byte, gaps []int, records []segment.Range) (err error) {
+	const flushBytes = 64 << 10
+	buffer := Borrow(2 * flushBytes)
+	defer buffer.Return()
+	pending, written := buffer.Bytes[:0], 0
+	for i, r := range records {
+		pending, written = append(pending, skeleton[written:gaps[i]]...), gaps[i]
+		large := r.Size >= sendFromFileBytes
+		if large || len(pending) >= flushBytes {
+			if _, err := w.Write(pending); err != nil {
+				return err
+			}
+			pending = pending[:0]
+		}
+		if large {
+			err = r.Send(w)
+		} else {
+			pending, err = r.AppendTo(pending)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	_, err = w.Write(append(pending, skeleton[written:]...))
+	return err
+}
+
+// fetchEncoder writes all of a response but its batches, and notes where those belong.
+type fetchEncoder struct {
+	version  int16
+	flexible bool
+	dst      []byte
+	records  []segment.Range
+	gaps     []int
+}
+
+func (e *fetchEncoder) response(resp *kmsg.FetchResponse) {
+	e.dst = kbin.AppendInt32(e.dst, resp.ThrottleMillis)
+	if e.version >= 7 {
+		e.dst = kbin.AppendInt32(kbin.AppendInt16(e.dst, resp.ErrorCode), resp.SessionID)
+	}
+	e.length(len(resp.Topics))
+	for i := range resp.Topics {
+		topic := &resp.Topics[i]
+		switch {
+		case e.version >= 13:
+			e.dst = kbin.AppendUuid(e.dst, topic.TopicID)
+		case e.flexible:
+			e.dst = kbin.AppendCompactString(e.dst, topic.Topic)
+		default:
+			e.dst = kbin.AppendString(e.dst, topic.Topic)
+		}
+		e.length(len(topic.Partitions))
+		for j := range topic.Partitions {
+			e.partition(&topic.Partitions[j])
+		}
+		e.noTags()
+	}
+	e.noTags()
+}
+
+func (e *fetchEncoder) partition(p *kmsg.FetchResponseTopicPartition) {
+	e.dst = kbin.AppendInt16(kbin.AppendInt32(e.dst, p.Partition), p.ErrorCode)
+	e.dst = kbin.AppendInt64(kbin.AppendInt64(e.dst, p.HighWatermark), p.LastStableOffset)
+	if e.version >= 5 {
+		e.dst = kbin.AppendInt64(e.dst, p.LogStartOffset)
+	}
+	if p.AbortedTransactions == nil {
+		e.length(-1)
+	} else {
+		e.length(len(p.AbortedTransactions))
+	}
+	for _, txn := range p.AbortedTransactions {
+		e.dst = kbin.AppendInt64(kbin.AppendInt64(e.dst, txn.ProducerID), txn.FirstOffset)
+		e.noTags()
+	}
+	if e.version >= 11 {
+		e.dst = kbin.AppendInt32(e.dst, p.PreferredReadReplica)
+	}
+	e.length(int(e.records[len(e.gaps)].Size)) // empty and never null, which older librdkafka refuses
+	e.gaps = append(e.gaps, len(e.dst))
+	e.noTags()
+}
+
+// length writes the length of an array or of bytes. Null is -1.
+func (e *fetchEncoder) length(n int) {
+	if e.flexible {
+		e.dst = kbin.AppendUvarint(e.dst, uint32(n+1))
+	} else {
+		e.dst = kbin.AppendInt32(e.dst, int32(n))
+	}
+}
+
+func (e *fetchEncoder) noTags() {
+	if e.flexible {
+		e.dst = append(e.dst, 0)
+	}
+}

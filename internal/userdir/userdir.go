@@ -1,0 +1,32 @@
+// Package userdir finds where the user's system keeps a program's data.
+package userdir
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+)
+
+// Data returns the default data directory of one part of Tidemark. It does not create it.
+func Data(part string) (string, error) {
+	base, err := dataHome()
+	if err != nil {
+		return "", fmt.Errorf("no data directory was given, and the user has none: %w", err)
+	}
+	return filepath.Join(base, "tidemark", part), nil
+}
+
+func dataHome() (string, error) {
+	if dir := os.Getenv("XDG_DATA_HOME"); filepath.IsAbs(dir) {
+		return dir, nil
+	}
+	switch runtime.GOOS {
+	case "windows":
+		return os.UserCacheDir() // %LocalAppData%, which is not copied between machines
+	case "darwin":
+		return os.UserConfigDir() // ~/Library/Application Support
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "share"), err
+}
