@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -55,8 +54,8 @@ func (c *clientFlags) settings() (*connect.Settings, error) {
 		return nil, usageErrorf("--timeout must be above zero")
 	}
 	s, err := connect.Load(connect.Sources{
-		Bootstrap: cmp.Or(c.bootstrap, c.app.Getenv(envBootstrap)),
-		File:      cmp.Or(c.configFile, c.app.Getenv(envCommandConfig)),
+		Bootstrap: c.bootstrap,
+		File:      c.configFile,
 		Overrides: c.overrides,
 		Getenv:    c.app.Getenv,
 	})

@@ -9,6 +9,7 @@ import (
 	"net"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -28,8 +29,10 @@ type Cluster struct {
 	client *kgo.Client
 	opts   Options
 
+	discovering sync.Mutex
+	responsive  atomic.Pointer[kgo.Broker] // the last to answer a request that any broker may
+
 	mu           sync.Mutex
-	responsive   *kgo.Broker // the last to answer a request that any broker may
 	outages      map[int32]*outage
 	brokers      map[int32]Broker
 	topics       map[string]Topic

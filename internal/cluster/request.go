@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,6 +45,9 @@ func send[R kmsg.Response](ctx context.Context, c *Cluster, broker int32, req km
 	if err := c.knownOutage(broker); err != nil {
 		return none, err
 	}
+	if err := c.discover(ctx); err != nil {
+		return none, err
+	}
 	resp, err := c.request(ctx, c.client.Broker(int(broker)), req)
 	switch {
 	case err == nil:
@@ -61,7 +65,7 @@ func send[R kmsg.Response](ctx context.Context, c *Cluster, broker int32, req km
 }
 
 // request makes a second try on a new connection, unless time ran out.
-func (c *Cluster) request(ctx context.Context, broker *kgo.Broker, req kmsg.Request) (kmsg.Response, error) {
+func (c *Cluster) request(ctx context.Context, broker kmsg.Requestor, req kmsg.Request) (kmsg.Response, error) {
 	patient, cancel := context.WithTimeout(ctx, c.opts.Patience)
 	defer cancel()
 	resp, err := broker.Request(patient, req)
@@ -99,9 +103,7 @@ func (c *Cluster) knownOutage(broker int32) error {
 }
 
 func (c *Cluster) probe(broker int32, o *outage) {
-	req := kmsg.NewPtrMetadataRequest()
-	req.Topics = []kmsg.MetadataRequestTopic{}
-	_, err := c.request(c.client.Context(), c.client.Broker(int(broker)), req)
+	_, err := c.request(c.client.Context(), c.client.Broker(int(broker)), brokersRequest())
 	if err != nil {
 		c.client.ForceMetadataRefresh() // it may come back at another address
 	}
@@ -113,53 +115,68 @@ func (c *Cluster) probe(broker int32, o *outage) {
 	}
 }
 
-// sendAny asks whichever broker answers. When one is slow, the next is asked as
-// well, so that a frozen broker costs a moment and not a deadline.
+func brokersRequest() kmsg.Request {
+	return &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}}
+}
+
+// discover has the client learn the brokers' addresses. Left to itself it asks one
+// seed, and if that is frozen, requests to all the others wait for it.
+func (c *Cluster) discover(ctx context.Context) error {
+	c.discovering.Lock()
+	defer c.discovering.Unlock()
+	if len(c.client.DiscoveredBrokers()) > 0 {
+		return nil
+	}
+	// The client takes its seeds in turn.
+	_, _, err := firstAnswer(ctx, c, slices.Repeat([]*kgo.Client{c.client}, len(c.client.SeedBrokers())), brokersRequest)
+	return err
+}
+
+// sendAny asks whichever broker answers, starting with the last that did.
 func sendAny[R kmsg.Response](ctx context.Context, c *Cluster, build func() kmsg.Request) (R, error) {
+	candidates := slices.Concat(c.client.SeedBrokers(), c.client.DiscoveredBrokers())
+	if last := c.responsive.Load(); last != nil {
+		candidates = slices.DeleteFunc(candidates, func(b *kgo.Broker) bool { return *b == *last })
+		candidates = slices.Insert(candidates, 0, last)
+	}
+	resp, from, err := firstAnswer(ctx, c, candidates, build)
+	if err != nil {
+		var none R
+		return none, err
+	}
+	c.responsive.Store(from)
+	return resp.(R), nil
+}
+
+// firstAnswer asks the candidates in order. When one is slow, the next is asked
+// as well, so that a frozen broker costs a moment and not a deadline.
+func firstAnswer[C kmsg.Requestor](ctx context.Context, c *Cluster, candidates []C, build func() kmsg.Request) (_ kmsg.Response, from C, firstErr error) {
 	type answer struct {
-		from *kgo.Broker
+		from C
 		resp kmsg.Response
 		err  error
 	}
-	candidates := c.candidates()
 	answers := make(chan answer, len(candidates))
-	var firstErr error
 	for asked, failed := 0, 0; failed < len(candidates); {
 		var impatient <-chan time.Time
 		if asked < len(candidates) {
-			broker, req := candidates[asked], build()
+			candidate, req := candidates[asked], build()
 			go func() {
-				resp, err := c.request(ctx, broker, req)
-				answers <- answer{broker, resp, err}
+				resp, err := c.request(ctx, candidate, req)
+				answers <- answer{candidate, resp, err}
 			}()
 			asked++
-			impatient = time.After(min(time.Second, c.opts.Patience/4))
+			impatient = time.After(min(time.Second, c.opts.Patience/8))
 		}
 		select {
 		case <-impatient:
 		case a := <-answers:
 			if a.err == nil {
-				c.mu.Lock()
-				c.responsive = a.from
-				c.mu.Unlock()
-				return a.resp.(R), nil
+				return a.resp, a.from, nil
 			}
-			if failed++; firstErr == nil {
-				firstErr = a.err
-			}
+			failed++
+			firstErr = cmp.Or(firstErr, a.err)
 		}
 	}
-	var none R
-	return none, firstErr
-}
-
-func (c *Cluster) candidates() []*kgo.Broker {
-	all := slices.Concat(c.client.SeedBrokers(), c.client.DiscoveredBrokers())
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.responsive != nil {
-		all = slices.DeleteFunc(all, func(b *kgo.Broker) bool { return *b == *c.responsive })
-		all = slices.Insert(all, 0, c.responsive)
-	}
-	return all
+	return nil, from, firstErr
 }

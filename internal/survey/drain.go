@@ -197,7 +197,7 @@ func (g *goal) settle(b cluster.Backlog, until int64) {
 
 func (g *goal) waitForReading() {
 	if g.Committed == nil {
-		g.wait("it holds records, and the group has no commit on it")
+		g.wait("it holds records, and has no commit")
 	} else {
 		g.wait("records are unread")
 	}
