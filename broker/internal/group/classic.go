@@ -2,7 +2,6 @@ package group
 
 import (
 	"bytes"
-	"maps"
 	"slices"
 	"time"
 
@@ -25,9 +24,9 @@ type classic struct {
 	protocolType string
 	protocol     string
 	leader       string
-	members      []classicMember      // oldest first
-	invited      map[string]time.Time // ids given out with MEMBER_ID_REQUIRED, and when they lapse
-	subscribed   map[string]bool      // the topics of this generation; nil if they cannot be known
+	members      []classicMember // oldest first
+	invited      []invitation    // shared between copies: append, but never edit in place
+	subscribed   map[string]bool // the topics of this generation; nil if they cannot be known
 
 	joinBy    time.Time
 	syncBy    time.Time
@@ -48,6 +47,27 @@ type classicMember struct {
 	owesSync bool
 	joining  Ticket
 	syncing  Ticket
+}
+
+// invitation is a member id that was given out with MEMBER_ID_REQUIRED.
+type invitation struct {
+	id     string
+	lapses time.Time
+}
+
+func invitationOf(id string) func(invitation) bool {
+	return func(i invitation) bool { return i.id == id }
+}
+
+func (c *classic) isInvited(id string) bool { return slices.ContainsFunc(c.invited, invitationOf(id)) }
+
+// uninvite withdraws the invitations that match, and reports whether there were any.
+func (c *classic) uninvite(match func(invitation) bool) bool {
+	found := slices.ContainsFunc(c.invited, match)
+	if found {
+		c.invited = slices.DeleteFunc(slices.Clone(c.invited), match)
+	}
+	return found
 }
 
 func newClassic(now time.Time) *classic { return &classic{state: stateEmpty, since: now} }
@@ -211,7 +231,7 @@ func (g *Group) editClassic(now time.Time) *classicStep {
 	s := &classicStep{classic: newClassic(now), group: g, now: now}
 	if g.classic != nil {
 		*s.classic = *g.classic
-		s.members, s.invited = slices.Clone(s.members), maps.Clone(s.invited)
+		s.members = slices.Clone(s.members)
 	} else {
 		s.change.Records = g.rosterTombstones()
 		s.save()
@@ -240,7 +260,7 @@ func (s *classicStep) dismiss(m *classicMember, shownID string, err *kerr.Error)
 
 // remove takes out a member or an invitation.
 func (s *classicStep) remove(id string) {
-	delete(s.invited, id)
+	s.uninvite(invitationOf(id))
 	m := s.member(id)
 	if m == nil {
 		return

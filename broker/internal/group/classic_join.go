@@ -118,10 +118,7 @@ func (s *classicStep) joinWithoutID(j join) {
 		s.refuse(j, "", kerr.GroupMaxSizeReached)
 	default:
 		id := s.newMemberID(j.from.ID)
-		if s.invited == nil {
-			s.invited = map[string]time.Time{}
-		}
-		s.invited[id] = s.now.Add(millis(j.SessionTimeoutMillis))
+		s.invited = append(s.invited, invitation{id, s.now.Add(millis(j.SessionTimeoutMillis))})
 		s.refuse(j, id, kerr.MemberIDRequired)
 	}
 }
@@ -132,7 +129,7 @@ func (s *classicStep) newMemberID(prefix string) string {
 }
 
 func (s *classicStep) joinWithID(j join) {
-	if _, invited := s.invited[j.MemberID]; invited {
+	if s.isInvited(j.MemberID) {
 		if j.InstanceID != nil {
 			s.refuse(j, "", kerr.UnknownServerError) // as Kafka does: static members are never invited
 		} else {
@@ -162,7 +159,7 @@ func (s *classicStep) add(j join, id string) {
 	if len(s.members) == 0 {
 		s.protocolType, s.leader = j.ProtocolType, id
 	}
-	delete(s.invited, id)
+	s.uninvite(invitationOf(id))
 	m := classicMember{id: id, instanceID: j.InstanceID, client: j.from, newcomer: true, expires: s.now.Add(newcomerPatience)}
 	s.update(&m, j)
 	s.members = append(s.members, m)

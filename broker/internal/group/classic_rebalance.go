@@ -1,7 +1,6 @@
 package group
 
 import (
-	"maps"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -144,8 +143,8 @@ func (c *classic) deadline() time.Time {
 	for i := range c.members {
 		next = Earlier(next, c.members[i].sessionEnd())
 	}
-	for _, lapses := range c.invited {
-		next = Earlier(next, lapses)
+	for _, i := range c.invited {
+		next = Earlier(next, i.lapses)
 	}
 	return next
 }
@@ -155,8 +154,7 @@ func (s *classicStep) expire() {
 	if Passed(s.joinBy, s.now) {
 		s.joinTimeIsUp()
 	}
-	invited := len(s.invited)
-	maps.DeleteFunc(s.invited, func(_ string, lapses time.Time) bool { return Passed(lapses, s.now) })
+	lapsed := s.uninvite(func(i invitation) bool { return Passed(i.lapses, s.now) })
 	lost := s.expel("its session timed out", func(m *classicMember) bool { return Passed(m.sessionEnd(), s.now) })
 	if Passed(s.syncBy, s.now) {
 		s.syncBy = time.Time{}
@@ -165,7 +163,7 @@ func (s *classicStep) expire() {
 	if lost && s.state != statePreparing {
 		s.prepare()
 	}
-	if lost || len(s.invited) < invited {
+	if lost || lapsed {
 		s.completeIfAllJoined()
 	}
 }

@@ -135,7 +135,7 @@ func (s *classicStep) leave(l kmsg.LeaveGroupRequestMember) *kerr.Error {
 			id = m.id
 		}
 	}
-	if _, invited := s.invited[id]; !invited {
+	if !s.isInvited(id) {
 		if _, err := s.identify(id, l.InstanceID); err != nil {
 			return err
 		}

@@ -55,6 +55,8 @@ func (g *Group) screenHeartbeat(req *heartbeat) *heartbeatReply {
 	switch problem := cmp.Or(blankField(req), missingField(req)); {
 	case problem != "":
 		return refuseHeartbeat(kerr.InvalidRequest, "%s", problem)
+	case len(orEmpty(req.SubscribedTopicRegex)) > record.MaxString:
+		return refuseHeartbeat(kerr.InvalidRequest, "The regular expression is longer than %d bytes.", record.MaxString)
 	case req.ServerAssignor != nil && assignors[*req.ServerAssignor] == nil:
 		return refuseHeartbeat(kerr.UnsupportedAssignor, "There is no assignor %.100q: choose uniform or range.", *req.ServerAssignor)
 	case g.consumer != nil:

@@ -17,6 +17,16 @@ import (
 const allGroupOperations int32 = 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete | 1<<kmsg.ACLOperationDescribe |
 	1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
 
+// distinct drops repeats, with which a small request could ask for a huge reply.
+func distinct(ids []string) []string {
+	seen := make(map[string]bool, len(ids))
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
+		repeat := seen[id]
+		seen[id] = true
+		return repeat
+	})
+}
+
 // ListGroups lists the groups that pass the request's filters, by name.
 func (c *Coordinator) ListGroups(_ context.Context, _ Client, req *kmsg.ListGroupsRequest) *kmsg.ListGroupsResponse {
 	states, types := map[string]bool{}, map[string]bool{}
@@ -45,15 +55,16 @@ func (c *Coordinator) ListGroups(_ context.Context, _ Client, req *kmsg.ListGrou
 
 // DescribeGroups describes classic groups.
 func (c *Coordinator) DescribeGroups(_ context.Context, _ Client, req *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
-	groups := make([]kmsg.DescribeGroupsResponseGroup, len(req.Groups))
-	for i, err := range c.runEach(req.Groups, func(i int, g *group.Group) group.Change {
+	ids := distinct(req.Groups)
+	groups := make([]kmsg.DescribeGroupsResponseGroup, len(ids))
+	for i, err := range c.runEach(ids, func(i int, g *group.Group) group.Change {
 		groups[i] = g.DescribeClassic(req.Version)
 		return group.Change{}
 	}) {
 		switch g := &groups[i]; {
 		case err != nil:
 			*g = kmsg.NewDescribeGroupsResponseGroup()
-			g.Group, g.ErrorCode = req.Groups[i], err.Code
+			g.Group, g.ErrorCode = ids[i], err.Code
 		case req.IncludeAuthorizedOperations && g.ErrorCode == 0:
 			g.AuthorizedOperations = allGroupOperations
 		}
@@ -63,15 +74,16 @@ func (c *Coordinator) DescribeGroups(_ context.Context, _ Client, req *kmsg.Desc
 
 // ConsumerGroupDescribe describes KIP-848 groups.
 func (c *Coordinator) ConsumerGroupDescribe(_ context.Context, _ Client, req *kmsg.ConsumerGroupDescribeRequest) *kmsg.ConsumerGroupDescribeResponse {
-	groups := make([]kmsg.ConsumerGroupDescribeResponseGroup, len(req.Groups))
-	for i, err := range c.runEach(req.Groups, func(i int, g *group.Group) group.Change {
+	ids := distinct(req.Groups)
+	groups := make([]kmsg.ConsumerGroupDescribeResponseGroup, len(ids))
+	for i, err := range c.runEach(ids, func(i int, g *group.Group) group.Change {
 		groups[i] = g.DescribeConsumer()
 		return group.Change{}
 	}) {
 		switch g := &groups[i]; {
 		case err != nil:
 			*g = kmsg.NewConsumerGroupDescribeResponseGroup()
-			g.Group, g.ErrorCode = req.Groups[i], err.Code
+			g.Group, g.ErrorCode = ids[i], err.Code
 		case req.IncludeAuthorizedOperations && g.ErrorCode == 0:
 			g.AuthorizedOperations = allGroupOperations
 		}
@@ -81,7 +93,7 @@ func (c *Coordinator) ConsumerGroupDescribe(_ context.Context, _ Client, req *km
 
 // DeleteGroups removes empty groups and their offsets.
 func (c *Coordinator) DeleteGroups(_ context.Context, _ Client, req *kmsg.DeleteGroupsRequest) *kmsg.DeleteGroupsResponse {
-	ids := slices.Compact(slices.Sorted(slices.Values(req.Groups)))
+	ids := distinct(req.Groups)
 	outcomes := make([]*kerr.Error, len(ids))
 	errs := c.runEach(ids, func(i int, g *group.Group) (change group.Change) {
 		change, outcomes[i] = g.Delete()

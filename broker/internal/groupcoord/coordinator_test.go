@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -239,6 +240,30 @@ func TestNamesTooLongForARecordAreRefused(t *testing.T) {
 	wantCode(t, f.commit(long[1:], 1), nil)
 	f.restart()
 	wantEqual(t, f.fetch(long[1:]).Offset, 1)
+}
+
+func TestRepeatsCannotBlowAReplyUp(t *testing.T) {
+	f := newFixture(t)
+	req := commitRequest("g", 1, 1)
+	req.Topics[0].Partitions[0].Metadata = new(strings.Repeat("x", 4096))
+	f.OffsetCommit(t.Context(), Client{}, req)
+	fetched := f.OffsetFetch(t.Context(), Client{}, &kmsg.OffsetFetchRequest{
+		Version: 8, Groups: slices.Repeat([]kmsg.OffsetFetchRequestGroup{{Group: "g"}}, 26_000),
+	}).Groups
+	wantCode(t, fetched[25_000].ErrorCode, nil)
+	wantCode(t, fetched[25_999].ErrorCode, kerr.InvalidRequest)
+	described := f.DescribeGroups(t.Context(), Client{}, &kmsg.DescribeGroupsRequest{Groups: []string{"g", "h", "g"}})
+	wantEqual(t, len(described.Groups), 2)
+}
+
+func TestUnusedMemberIDsAreLimited(t *testing.T) {
+	f := newFixture(t)
+	req := joinRequest("g")
+	req.Version, req.SessionTimeoutMillis = 9, 1_800_000
+	for range 10_000 {
+		wantCode(t, f.JoinGroup(t.Context(), Client{}, req).ErrorCode, kerr.MemberIDRequired)
+	}
+	wantCode(t, f.JoinGroup(t.Context(), Client{}, req).ErrorCode, kerr.GroupMaxSizeReached)
 }
 
 func TestOpenRefusesALogThatItCannotTrust(t *testing.T) {

@@ -11,6 +11,9 @@ import (
 	"example.com/tidemark/broker/internal/group"
 )
 
+// maxFetchReplyBytes is room for about four million commits without metadata.
+const maxFetchReplyBytes = 100 << 20
+
 // OffsetCommit stores offsets and returns when they are durable.
 func (c *Coordinator) OffsetCommit(_ context.Context, _ Client, req *kmsg.OffsetCommitRequest) *kmsg.OffsetCommitResponse {
 	commit := group.Commit{
@@ -91,9 +94,16 @@ func (c *Coordinator) OffsetFetch(_ context.Context, _ Client, req *kmsg.OffsetF
 	}
 	groups := make([]kmsg.OffsetFetchResponseGroup, len(asked))
 	outcomes := make([]*kerr.Error, len(asked))
+	room := maxFetchReplyBytes
 	errs := c.runEach(ids, func(i int, g *group.Group) group.Change {
-		fetch := group.Fetch{OffsetFetchRequestGroup: asked[i], ByID: req.Version >= 10, RequireStable: req.RequireStable}
-		groups[i].Topics, outcomes[i] = g.Fetch(fetch)
+		if room >= 0 {
+			fetch := group.Fetch{OffsetFetchRequestGroup: asked[i], ByID: req.Version >= 10, RequireStable: req.RequireStable}
+			groups[i].Topics, outcomes[i] = g.Fetch(fetch)
+			room -= replyBytes(groups[i].Topics)
+		}
+		if room < 0 {
+			outcomes[i] = kerr.InvalidRequest
+		}
 		return group.Change{}
 	})
 	for i, id := range ids {
@@ -106,6 +116,18 @@ func (c *Coordinator) OffsetFetch(_ context.Context, _ Client, req *kmsg.OffsetF
 		return soleGroupResponse(req, groups[0])
 	}
 	return &kmsg.OffsetFetchResponse{Version: req.Version, Groups: groups}
+}
+
+// replyBytes is no less than the size of topics on the wire.
+func replyBytes(topics []kmsg.OffsetFetchResponseGroupTopic) (n int) {
+	const overhead = 24
+	for _, t := range topics {
+		n += overhead + len(t.Topic)
+		for _, p := range t.Partitions {
+			n += overhead + len(*p.Metadata)
+		}
+	}
+	return n
 }
 
 // soleGroup puts a request from before version 8 into the later form.
