@@ -50,7 +50,7 @@ func (e *Engine) Apply(ctx context.Context, p *Plan) (*Result, error) {
 
 // verify reads the group last, to leave it the least time to move unseen.
 func (e *Engine) verify(ctx context.Context, p *Plan) error {
-	now := &snapshot{topics: map[string]topicState{}}
+	now := newSnapshot()
 	if err := e.addTopics(ctx, now, topicsOf(p.partitions())); err != nil {
 		return err
 	}

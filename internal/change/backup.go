@@ -1,47 +1,73 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/offsetfile"
 )
 
-// Backup reads the groups' commits, active or not. It fails if any group cannot
-// be read, because a backup with a hole looks like a whole one.
+// Backup reads the commits of groups that exist, active or not. It fails if any
+// cannot be read, because a backup with a hole looks like a whole one.
 func (e *Engine) Backup(ctx context.Context, groups []string) (*offsetfile.File, error) {
-	groups = slices.Compact(slices.Sorted(slices.Values(groups)))
-	readCtx, cancel := e.bounded(ctx)
+	ctx, cancel := e.bounded(ctx)
 	defer cancel()
-	commits := e.Cluster.Commits(readCtx, groups)
-	var topics, withoutCommits []string
-	var failures []error
-	for _, name := range groups {
-		r := commits[name]
-		if r.Err != nil {
-			failures = append(failures, fmt.Errorf("reading the offsets of group %q: %w", name, r.Err))
-		} else if len(r.Value) == 0 {
-			withoutCommits = append(withoutCommits, name)
+	file, err := e.backup(ctx, groups)
+	if err != nil {
+		return nil, err
+	}
+	for _, g := range file.Groups {
+		if len(g.Offsets) > 0 {
+			continue
 		}
-		for _, c := range r.Value {
+		state, err := e.group(ctx, g.Name, nil)
+		if err = cmp.Or(err, state.mustExist()); err != nil {
+			return nil, err
+		}
+	}
+	return file, nil
+}
+
+// BackupAll is Backup for every group that has commits.
+func (e *Engine) BackupAll(ctx context.Context) (*offsetfile.File, error) {
+	ctx, cancel := e.bounded(ctx)
+	defer cancel()
+	listing, err := e.Cluster.ListGroups(ctx)
+	if err = errors.Join(append(listing.Gaps, err)...); err != nil {
+		return nil, fmt.Errorf("listing the groups: %w", err)
+	}
+	var groups []string
+	for _, g := range listing.Groups {
+		groups = append(groups, g.Name)
+	}
+	file, err := e.backup(ctx, groups)
+	if err != nil {
+		return nil, err
+	}
+	file.Groups = slices.DeleteFunc(file.Groups, func(g offsetfile.Group) bool { return len(g.Offsets) == 0 })
+	return file, nil
+}
+
+func (e *Engine) backup(ctx context.Context, groups []string) (*offsetfile.File, error) {
+	groups = slices.Compact(slices.Sorted(slices.Values(groups)))
+	commits := e.Cluster.Commits(ctx, groups)
+	var topics []string
+	for _, name := range groups {
+		if err := commits[name].Err; err != nil {
+			return nil, fmt.Errorf("reading the offsets of group %q: %w", name, err)
+		}
+		for _, c := range commits[name].Value {
 			topics = append(topics, c.Partition.Topic)
 		}
 	}
-	described := e.Cluster.DescribeGroups(readCtx, withoutCommits)
-	for _, name := range withoutCommits {
-		if errors.Is(described[name].Err, cluster.ErrGroupNotFound) {
-			failures = append(failures, groupState{name: name}.mustExist())
-		}
-	}
-	s := &snapshot{topics: map[string]topicState{}}
-	if err := errors.Join(append(failures, e.addTopics(ctx, s, topics))...); err != nil {
+	s := newSnapshot()
+	if err := e.addTopics(ctx, s, topics); err != nil {
 		return nil, err
 	}
-
 	file := &offsetfile.File{ClusterID: s.clusterID, CreatedAt: e.Now().UTC().Truncate(time.Second)}
 	for _, name := range groups {
 		group := offsetfile.Group{Name: name}

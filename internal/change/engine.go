@@ -69,7 +69,6 @@ func (e *Engine) snapshot(ctx context.Context, group string, scope Scope) (*snap
 func (e *Engine) addLogs(ctx context.Context, s *snapshot, partitions []Partition) {
 	ctx, cancel := e.bounded(ctx)
 	defer cancel()
-	s.logs, s.logErrors = map[Partition]Log{}, map[Partition]error{}
 	for p, r := range e.Cluster.Bounds(ctx, partitions) {
 		if r.Err != nil {
 			s.logErrors[p] = r.Err
@@ -80,7 +79,7 @@ func (e *Engine) addLogs(ctx context.Context, s *snapshot, partitions []Partitio
 }
 
 func (e *Engine) snapshotWithoutLogs(ctx context.Context, group string, scope Scope) (*snapshot, error) {
-	s := &snapshot{topics: map[string]topicState{}}
+	s := newSnapshot()
 	if err := e.addTopics(ctx, s, append(topicsOf(scope.Partitions), scope.Topics...)); err != nil {
 		return nil, err
 	}

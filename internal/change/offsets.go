@@ -138,3 +138,12 @@ func fileOffset(p Partition, topicID string, c *Commit) offsetfile.Offset {
 		Offset: c.Offset, LeaderEpoch: c.LeaderEpoch, Metadata: string(c.Metadata),
 	}
 }
+
+// Idle returns an *ActiveError if the group has members.
+func (e *Engine) Idle(ctx context.Context, group string) error {
+	g, err := e.group(ctx, group, nil)
+	if err != nil {
+		return err
+	}
+	return g.busy(nil)
+}

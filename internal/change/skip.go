@@ -3,26 +3,24 @@ package change
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/durable"
-	"example.com/tidemark/internal/verbatim"
 )
 
 // Keep says where a skipped record goes before the group moves past it.
 type Keep struct {
-	File       string // a file to create
-	DeadLetter string // a topic that exists
+	File       string                   // a file to create
+	Render     func(*kgo.Record) []byte // its content
+	DeadLetter string                   // a topic that exists
 }
 
 // Skipped is the record that a plan moves past.
@@ -31,7 +29,7 @@ type Skipped struct {
 	Keep
 }
 
-func (s *Skipped) wantsKeeping() bool { return s != nil && s.Keep != Keep{} }
+func (s *Skipped) wantsKeeping() bool { return s != nil && (s.File != "" || s.DeadLetter != "") }
 
 // PlanSkip plans to move past the next record that a read_committed consumer
 // of the group would receive from the partition, and no other.
@@ -141,7 +139,7 @@ func (s *Skipped) save() error {
 	if err != nil || saved || s.File == "" {
 		return err
 	}
-	return durable.Create(s.File, s.document())
+	return durable.Create(s.File, s.Render(s.Record))
 }
 
 // alreadySaved lets a skip that failed be run again, and refuses any other file.
@@ -153,55 +151,10 @@ func (s *Skipped) alreadySaved() (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if want := s.document(); info.Size() == int64(len(want)) {
+	if want := s.Render(s.Record); info.Size() == int64(len(want)) {
 		if have, err := os.ReadFile(s.File); err == nil && bytes.Equal(have, want) {
 			return true, nil
 		}
 	}
 	return false, fmt.Errorf("%s exists, and is not overwritten: choose another file", s.File)
-}
-
-func (s *Skipped) document() []byte {
-	data, _ := json.MarshalIndent(struct { // No field can fail.
-		Format  string `json:"format"`
-		Version int    `json:"version"`
-		RecordJSON
-	}{"tidemark-record", 1, s.JSON()}, "", "  ")
-	return append(data, '\n')
-}
-
-// RecordJSON is a record with every byte kept. Null stays apart from empty.
-type RecordJSON struct {
-	Topic     string           `json:"topic"`
-	Partition int32            `json:"partition"`
-	Offset    int64            `json:"offset"`
-	Timestamp *string          `json:"timestamp"`
-	Key       *verbatim.String `json:"key"`
-	Value     *verbatim.String `json:"value"`
-	Headers   []HeaderJSON     `json:"headers"`
-}
-
-// HeaderJSON is one header of a RecordJSON.
-type HeaderJSON struct {
-	Key   verbatim.String  `json:"key"`
-	Value *verbatim.String `json:"value"`
-}
-
-// JSON returns the record as it is saved.
-func (s *Skipped) JSON() RecordJSON {
-	nullable := func(b []byte) *verbatim.String {
-		if b == nil {
-			return nil
-		}
-		return new(verbatim.String(b))
-	}
-	r := s.Record
-	out := RecordJSON{r.Topic, r.Partition, r.Offset, nil, nullable(r.Key), nullable(r.Value), []HeaderJSON{}}
-	if t := cluster.RecordTime(r.Timestamp); !t.IsZero() {
-		out.Timestamp = new(t.UTC().Format(time.RFC3339Nano))
-	}
-	for _, h := range r.Headers {
-		out.Headers = append(out.Headers, HeaderJSON{verbatim.String(h.Key), nullable(h.Value)})
-	}
-	return out
 }

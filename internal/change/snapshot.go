@@ -15,6 +15,10 @@ type snapshot struct {
 	logErrors map[Partition]error
 }
 
+func newSnapshot() *snapshot {
+	return &snapshot{topics: map[string]topicState{}, logs: map[Partition]Log{}, logErrors: map[Partition]error{}}
+}
+
 type groupState struct {
 	name    string
 	exists  bool

@@ -40,6 +40,15 @@ func (a *app) groupCommand() *cobra.Command {
 		a.groupDescribeCommand(),
 		a.groupPeekCommand(),
 		a.groupWaitCommand(),
+		a.groupResetCommand(),
+		a.groupSkipCommand(),
+		a.groupBackupCommand(),
+		a.groupRestoreCommand(),
+		a.groupCopyCommand(),
+		a.groupDeleteCommand(),
+		a.groupDeleteOffsetsCommand(),
+		a.groupHistoryCommand(),
+		a.groupUndoCommand(),
 	)
 }
 

@@ -1,0 +1,130 @@
+package change
+
+import (
+	"time"
+
+	"example.com/tidemark/internal/journal"
+	"example.com/tidemark/internal/verbatim"
+)
+
+// The statuses of a plan that did not reach the journal.
+const (
+	Planned journal.Status = "planned"
+	Refused journal.Status = "refused"
+)
+
+// Report is a plan and what became of it, as JSON shows it. Unknown is null.
+type Report struct {
+	ID           *int              `json:"id"`
+	Group        string            `json:"group"`
+	ClusterID    string            `json:"cluster_id"`
+	Action       string            `json:"action"`
+	Summary      string            `json:"summary"`
+	Status       journal.Status    `json:"status"`
+	Error        *string           `json:"error"`
+	CreatesGroup bool              `json:"creates_group"`
+	DeletesGroup bool              `json:"deletes_group"`
+	Replayed     *int64            `json:"replayed"` // the sum of the partitions where it is known
+	Skipped      *int64            `json:"skipped"`
+	Notes        []string          `json:"notes"`
+	Risks        []string          `json:"risks"`
+	Partitions   []PartitionReport `json:"partitions"`
+}
+
+// PartitionReport is one step of a Report.
+type PartitionReport struct {
+	Move
+	OldTime       *time.Time     `json:"old_time"`
+	NewTime       *time.Time     `json:"new_time"`
+	LogStart      *int64         `json:"log_start"`
+	HighWatermark *int64         `json:"high_watermark"`
+	Replayed      *int64         `json:"replayed"`
+	Skipped       *int64         `json:"skipped"`
+	Notes         []string       `json:"notes"`
+	Status        journal.Status `json:"status"`
+	Error         *string        `json:"error"`
+}
+
+// Move is a partition's commit before and after. Null is no commit.
+type Move struct {
+	Topic       string           `json:"topic"`
+	Partition   int32            `json:"partition"`
+	OldOffset   *int64           `json:"old_offset"`
+	NewOffset   *int64           `json:"new_offset"`
+	OldMetadata *verbatim.String `json:"old_metadata"`
+	NewMetadata *verbatim.String `json:"new_metadata"`
+}
+
+// NewMove describes a step of a plan or of a journal entry.
+func NewMove(topic string, partition int32, before, after *Commit) Move {
+	m := Move{Topic: topic, Partition: partition}
+	if before != nil {
+		m.OldOffset, m.OldMetadata = &before.Offset, &before.Metadata
+	}
+	if after != nil {
+		m.NewOffset, m.NewMetadata = &after.Offset, &after.Metadata
+	}
+	return m
+}
+
+// Name returns topic:partition.
+func (m Move) Name() string { return Partition{Topic: m.Topic, ID: m.Partition}.String() }
+
+// Report describes the plan with what Apply returned. For a dry run, pass no
+// result and the plan's Refusal.
+func (p *Plan) Report(result *Result, err error) Report {
+	r := Report{
+		Group: p.Group, ClusterID: p.ClusterID, Action: p.Action, Summary: p.Summary,
+		Status: Planned, Error: errorText(err), CreatesGroup: p.CreatesGroup(), DeletesGroup: p.DeletesGroup,
+		Notes: append([]string{}, p.Notes...), Risks: append([]string{}, p.Risks...), Partitions: []PartitionReport{},
+	}
+	if result != nil {
+		r.ID, r.Status = &result.ID, result.Status
+	} else if err != nil {
+		r.Status = Refused
+	}
+	var replayed, skipped int64
+	for i, s := range p.Steps {
+		row := s.report(r.Status)
+		if result != nil {
+			row.Status, row.Error = result.Outcomes[i].Status, errorText(result.Outcomes[i].Err)
+		}
+		if row.Replayed != nil {
+			replayed, skipped = replayed+*row.Replayed, skipped+*row.Skipped
+			r.Replayed, r.Skipped = &replayed, &skipped
+		}
+		r.Partitions = append(r.Partitions, row)
+	}
+	return r
+}
+
+func (s Step) report(status journal.Status) PartitionReport {
+	r := PartitionReport{
+		Move:    NewMove(s.Topic, s.ID, s.Old, s.New),
+		OldTime: knownTime(s.OldTime), NewTime: knownTime(s.NewTime),
+		Notes: append([]string{}, s.Notes()...), Status: status,
+	}
+	if s.Log != nil {
+		r.LogStart, r.HighWatermark = &s.Log.Start, &s.Log.End
+	}
+	if replayed, skipped, known := s.Distance(); known {
+		r.Replayed, r.Skipped = &replayed, &skipped
+	}
+	return r
+}
+
+// knownTime also drops a time that RFC 3339 cannot write, such as nanoseconds
+// that a producer sent as milliseconds.
+func knownTime(t time.Time) *time.Time {
+	if t = t.UTC(); t.IsZero() || t.Year() > 9999 {
+		return nil
+	}
+	return &t
+}
+
+func errorText(err error) *string {
+	if err == nil {
+		return nil
+	}
+	return new(err.Error())
+}

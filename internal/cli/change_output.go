@@ -1,0 +1,215 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"example.com/tidemark/internal/change"
+	"example.com/tidemark/internal/journal"
+	"example.com/tidemark/internal/text"
+)
+
+// changeOutput shows each plan, and then either unapplied, or each outcome and finish.
+type changeOutput interface {
+	plan(*change.Plan) error
+	unapplied(plans []*change.Plan, refused error) error
+	outcome(*change.Plan, *change.Result, error) error
+	finish() error
+}
+
+func (c *changeFlags) newChangeOutput() changeOutput {
+	if c.json() {
+		return &changeJSON{w: c.app.Stdout}
+	}
+	return &changeText{clientFlags: c.clientFlags, screen: c.app.screen(c.app.Stdout)}
+}
+
+// changeJSON is one document, written at the end.
+type changeJSON struct {
+	w       io.Writer
+	Changes []changeView `json:"changes"`
+}
+
+type changeView struct {
+	change.Report
+	Record *recordView `json:"record,omitempty"`
+}
+
+func (*changeJSON) plan(*change.Plan) error { return nil }
+
+func (j *changeJSON) add(p *change.Plan, result *change.Result, err error) {
+	view := changeView{Report: p.Report(result, err)}
+	if p.Skipped != nil {
+		view.Record = new(newRecordView(p.Skipped.Record))
+	}
+	j.Changes = append(j.Changes, view)
+}
+
+func (j *changeJSON) unapplied(plans []*change.Plan, _ error) error {
+	for _, p := range plans {
+		j.add(p, nil, p.Refusal())
+	}
+	return j.finish()
+}
+
+func (j *changeJSON) outcome(p *change.Plan, result *change.Result, err error) error {
+	j.add(p, result, err)
+	return nil
+}
+
+func (j *changeJSON) finish() error { return writeJSON(j.w, j) }
+
+// changeText prints as it goes, so that the plan is on screen before any write.
+type changeText struct {
+	*clientFlags
+	screen screen
+}
+
+func (t *changeText) plan(p *change.Plan) error {
+	r := p.Report(nil, nil)
+	var out bytes.Buffer
+	fmt.Fprintf(&out, "%s\n\n", t.screen.paint(bold, text.Safe(fmt.Sprintf("Plan for group %s: %s %s", r.Group, r.Action, r.Summary))))
+	if p.Skipped != nil {
+		newRecordView(p.Skipped.Record).write(&out, t.app.Now())
+		out.WriteString("\n")
+	}
+	if len(r.Partitions) > 0 {
+		if err := planTable(r).Write(&out); err != nil {
+			return err
+		}
+		out.WriteString("\n")
+	}
+	for _, remark := range planRemarks(r) {
+		t.screen.paragraph(&out, "", remark)
+	}
+	// Otherwise they are the reason for the refusal, and printed as that.
+	if p.Force {
+		for _, risk := range r.Risks {
+			t.screen.paragraph(&out, "", "Accepted with --force: "+risk+".")
+		}
+	}
+	_, err := fmt.Fprintf(t.app.Stdout, "%s\n\n", bytes.TrimRight(out.Bytes(), "\n"))
+	return err
+}
+
+func planTable(r change.Report) *text.Table {
+	table := text.NewTable("PARTITION", "OLD", "RECORD THERE", "NEW", "RECORD THERE", "EFFECT").AlignRight("OLD", "NEW")
+	for _, p := range r.Partitions {
+		table.Add(p.Name(), numberCell(p.OldOffset), recordCell(p, p.OldOffset, p.OldTime),
+			numberCell(p.NewOffset), recordCell(p, p.NewOffset, p.NewTime), effectCell(p))
+	}
+	return table
+}
+
+func recordCell(p change.PartitionReport, offset *int64, at *time.Time) string {
+	switch {
+	case at != nil:
+		return at.Format(time.RFC3339)
+	case offset == nil || p.LogStart == nil:
+	case *offset < *p.LogStart:
+		return "(deleted)"
+	case *offset == *p.HighWatermark:
+		return "(the end)"
+	case *offset > *p.HighWatermark:
+		return "(past the end)"
+	}
+	return text.Unknown
+}
+
+func effectCell(p change.PartitionReport) string {
+	switch {
+	case p.NewOffset == nil:
+		return "no commit"
+	case p.LogStart == nil:
+		return text.Unknown
+	case p.OldOffset == nil:
+		return text.Count(max(0, *p.HighWatermark-max(*p.NewOffset, *p.LogStart))) + " to read"
+	case *p.Replayed > 0:
+		return "replays " + text.Count(*p.Replayed)
+	case *p.Skipped > 0:
+		return "skips " + text.Count(*p.Skipped)
+	}
+	return "none"
+}
+
+// planRemarks are the sentences under a plan's table.
+func planRemarks(r change.Report) []string {
+	var remarks, notes []string
+	concerns := map[string][]string{}
+	for _, p := range r.Partitions {
+		for _, note := range p.Notes {
+			if concerns[note] == nil {
+				notes = append(notes, note)
+			}
+			concerns[note] = append(concerns[note], p.Name())
+		}
+	}
+	for _, note := range notes {
+		remarks = append(remarks, strings.Join(concerns[note], ", ")+": "+note+".")
+	}
+	if r.Replayed != nil && len(r.Partitions) > 1 {
+		remarks = append(remarks, fmt.Sprintf("In all, this replays %s and skips %s.", text.Plural(*r.Replayed, "offset"), text.Count(*r.Skipped)))
+	}
+	if r.CreatesGroup {
+		remarks = append(remarks, "The group does not exist: this creates the group.")
+	}
+	if r.DeletesGroup {
+		remarks = append(remarks, "This deletes the group.")
+	}
+	return append(remarks, r.Notes...)
+}
+
+func (t *changeText) unapplied(plans []*change.Plan, refused error) error {
+	if refused != nil {
+		return nil
+	}
+	// Name what the next run would otherwise choose afresh.
+	flags := "--execute"
+	if p := plans[0]; p.Skipped != nil {
+		flags = fmt.Sprintf("--offset %d --execute", p.Skipped.Record.Offset)
+	} else if p.Undoes != 0 {
+		flags = fmt.Sprintf("--id %d --execute", p.Undoes)
+	}
+	_, err := fmt.Fprintf(t.app.Stdout, "Nothing was changed. To apply this, run it again with %s.\n", flags)
+	return err
+}
+
+func (t *changeText) outcome(p *change.Plan, result *change.Result, err error) error {
+	if result == nil {
+		return nil
+	}
+	var out bytes.Buffer
+	if err == nil {
+		fmt.Fprintf(&out, "%s change %d to group %s was applied and read back.\n", t.screen.paint(green, "Done:"), result.ID, text.Safe(p.Group))
+	} else if len(p.Steps) > 0 {
+		fmt.Fprintf(&out, "%s change %d to group %s ended as follows.\n\n", t.screen.paint(red, "Not done:"), result.ID, text.Safe(p.Group))
+		if err := outcomeTable(p.Report(result, err)).Write(&out); err != nil {
+			return err
+		}
+		out.WriteString("\n")
+	}
+	if result.Status != journal.Failed && (err != nil || p.Undoes == 0) {
+		out.WriteString("To take it back:\n")
+		t.screen.command(&out, "  ", t.suggest("group undo", []string{p.Group}, "--id", strconv.Itoa(result.ID)))
+	}
+	_, err = out.WriteTo(t.app.Stdout)
+	return err
+}
+
+func outcomeTable(r change.Report) *text.Table {
+	table := text.NewTable("PARTITION", "OLD", "NEW", "OUTCOME", "CAUSE").AlignRight("OLD", "NEW")
+	for _, p := range r.Partitions {
+		cause := ""
+		if p.Error != nil {
+			cause = *p.Error
+		}
+		table.Add(p.Name(), numberCell(p.OldOffset), numberCell(p.NewOffset), string(p.Status), cause)
+	}
+	return table
+}
+
+func (*changeText) finish() error { return nil }

@@ -1,0 +1,232 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/tidemark/internal/change"
+	"example.com/tidemark/internal/journal"
+)
+
+const replanInterval = time.Second
+
+// changeFlags are the flags of every command that changes a group.
+type changeFlags struct {
+	*clientFlags
+	cmd                  *cobra.Command
+	execute, wait, force bool
+}
+
+// planner makes a command's plans, one for each group. --wait calls it repeatedly.
+type planner func(context.Context, *change.Engine) ([]*change.Plan, error)
+
+func onePlan(p *change.Plan, err error) ([]*change.Plan, error) {
+	if err != nil {
+		return nil, err
+	}
+	return []*change.Plan{p}, nil
+}
+
+func (a *app) addChangeFlags(cmd *cobra.Command) *changeFlags {
+	c := &changeFlags{clientFlags: a.addClientFlags(cmd), cmd: cmd}
+	f := cmd.Flags()
+	f.BoolVar(&c.execute, "execute", false, "apply the plan; without this, nothing changes")
+	f.Bool("dry-run", false, "only show the plan, which is the default")
+	f.BoolVar(&c.wait, "wait", false, "hold on until the group is empty; for ever,\nunless --timeout is given")
+	cmd.MarkFlagsMutuallyExclusive("execute", "dry-run")
+	return c
+}
+
+func (c *changeFlags) addForceFlag() {
+	c.cmd.Flags().BoolVar(&c.force, "force", false, "go ahead despite the risks that the plan lists")
+}
+
+func (a *app) journal() (*journal.Journal, error) {
+	dir, err := journal.StateDir(a.Getenv)
+	return journal.At(dir), err
+}
+
+// withEngine connects for the length of work.
+func (c *clientFlags) withEngine(ctx context.Context, j *journal.Journal, work func(*change.Engine) error) error {
+	cl, err := c.cluster(ctx)
+	if err != nil {
+		return err
+	}
+	defer cl.Client().Close()
+	return work(&change.Engine{Cluster: cl, Journal: j, Now: c.app.Now, Timeout: c.timeout})
+}
+
+// run plans, shows the plans, and with --execute applies them. If any group is
+// refused, none is changed.
+func (c *changeFlags) run(plan planner) error {
+	ctx := c.cmd.Context()
+	j, err := c.app.journal()
+	if err != nil && (c.execute || c.cmd.Name() == "undo") {
+		return err
+	}
+	return c.withEngine(ctx, j, func(engine *change.Engine) error {
+		plans, err := c.planWhenIdle(ctx, engine, plan)
+		if isBusy(err) {
+			err = c.explainRefusal(err)
+		}
+		if err != nil {
+			return interruptedOr(ctx, err)
+		}
+		out := c.newChangeOutput()
+		for _, p := range plans {
+			engine.AddTimes(ctx, p)
+			if err := out.plan(p); err != nil {
+				return err
+			}
+		}
+		refused := interruptedOr(ctx, refusals(plans))
+		if refused != nil || !c.execute {
+			return errors.Join(out.unapplied(plans, refused), c.explainRefusal(refused))
+		}
+		return c.apply(ctx, engine, plans, out)
+	})
+}
+
+func refusals(plans []*change.Plan) error {
+	var errs []error
+	for _, p := range plans {
+		errs = append(errs, p.Refusal())
+	}
+	return errors.Join(errs...)
+}
+
+func isBusy(err error) bool {
+	_, active := errors.AsType[*change.ActiveError](err)
+	return active || errors.Is(err, change.ErrPending)
+}
+
+// planWhenIdle plans afresh after waiting, since consumers commit as they leave.
+func (c *changeFlags) planWhenIdle(ctx context.Context, engine *change.Engine, plan planner) ([]*change.Plan, error) {
+	patience := ctx
+	if c.cmd.Flags().Changed("timeout") {
+		var cancel context.CancelFunc
+		patience, cancel = c.withTimeout(ctx)
+		defer cancel()
+	}
+	line, stop := c.app.startProgress(ctx)
+	defer stop()
+	line.set("planning")
+	for say := line.announce; ; say = line.set {
+		plans, err := plan(ctx, engine)
+		for _, p := range plans {
+			p.Force = c.force
+		}
+		obstacle := cmp.Or(err, refusals(plans))
+		if !c.wait || !isBusy(obstacle) {
+			return plans, err
+		}
+		say("waiting, because " + strings.Join(strings.Fields(obstacle.Error()), " "))
+		if !pause(patience, replanInterval) {
+			return plans, interruptedOr(ctx, err)
+		}
+	}
+}
+
+// explainRefusal adds the way out.
+func (c *changeFlags) explainRefusal(err error) error {
+	_, risky := errors.AsType[*change.RiskError](err)
+	var advice string
+	switch {
+	case err == nil:
+		return nil
+	case isBusy(err) && c.wait:
+		advice = " The wait ended first."
+	case errors.Is(err, change.ErrPending):
+		advice = " Add --wait to hold on until the transaction ends."
+	case isBusy(err):
+		advice = " Stop its consumers first; --wait holds on until they have left."
+	case risky:
+		advice = " Add --force to go ahead all the same."
+	case errors.Is(err, change.ErrStale):
+		advice = " Run the command again for a new plan."
+	}
+	return fmt.Errorf("%w\nNothing was changed.%s", err, advice)
+}
+
+func (c *changeFlags) apply(ctx context.Context, engine *change.Engine, plans []*change.Plan, out changeOutput) error {
+	var failures []error
+	for _, p := range plans {
+		result, err := engine.Apply(ctx, p)
+		if result != nil && result.Unrecorded != nil {
+			c.app.warnf("the history will show change %d as unknown, though undo still works: %v", result.ID, result.Unrecorded)
+		}
+		switch {
+		case err == nil:
+		case result != nil && result.Status != journal.Failed:
+			failures = append(failures, fmt.Errorf("change %d to group %q is %s: %w", result.ID, p.Group, statusPhrases[result.Status], err))
+		case len(plans) == 1:
+			failures = append(failures, c.explainRefusal(err))
+		default:
+			failures = append(failures, fmt.Errorf("group %q was not changed: %w", p.Group, err))
+		}
+		failures = append(failures, out.outcome(p, result, err))
+	}
+	return errors.Join(append(failures, out.finish())...)
+}
+
+var statusPhrases = map[journal.Status]string{journal.Partial: "only partly done", journal.Unknown: "not confirmed"}
+
+// groupArgs is namedArgs for group names. An empty one is far more likely an
+// unset shell variable than the nameless group of old clients.
+func groupArgs(names ...string) cobra.PositionalArgs {
+	return cobra.MatchAll(namedArgs(names...), func(_ *cobra.Command, args []string) error { return checkGroupNames(args) })
+}
+
+func checkGroupNames(groups []string) error {
+	if slices.Contains(groups, "") {
+		return usageErrorf("a group's name cannot be empty")
+	}
+	return nil
+}
+
+func addScopeFlag(cmd *cobra.Command, topics *[]string) {
+	cmd.Flags().StringArrayVar(topics, "topic", nil, "a `topic`, or some of its partitions as topic:0,1; repeatable")
+}
+
+// parseScope reads --topic flags. With none, the scope is the group's commits.
+func parseScope(topics []string) (change.Scope, error) {
+	scope := change.Scope{Committed: len(topics) == 0}
+	for _, arg := range topics {
+		topic, numbers, some := strings.Cut(arg, ":")
+		if !some && topic != "" {
+			scope.Topics = append(scope.Topics, topic)
+			continue
+		}
+		for number := range strings.SplitSeq(numbers, ",") {
+			p, err := parsePartition(topic + ":" + strings.TrimSpace(number))
+			if err != nil {
+				return scope, usageErrorf("--topic takes a topic, or partitions as in orders:0,1; got %q", arg)
+			}
+			scope.Partitions = append(scope.Partitions, p)
+		}
+	}
+	return scope, nil
+}
+
+// decimal is a flag's whole number. pflag's own would read 010 as 8.
+type decimal int64
+
+func (d *decimal) String() string { return strconv.FormatInt(int64(*d), 10) }
+func (d *decimal) Type() string   { return "int" }
+
+func (d *decimal) Set(s string) error {
+	n, err := strconv.ParseInt(s, 10, 64)
+	if err != nil {
+		return errors.New("want a whole number")
+	}
+	*d = decimal(n)
+	return nil
+}

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"example.com/tidemark/internal/change"
+)
+
+func (a *app) groupDeleteCommand() *cobra.Command {
+	var c *changeFlags
+	cmd := &cobra.Command{
+		Use:   "delete GROUP...",
+		Short: "Delete empty groups with their offsets",
+		Long: `Delete empty groups with all their offsets. If one of them is active or does not
+exist, none is deleted. "tidemark group undo" brings the offsets back.`,
+		Example: `  tidemark group delete billing-old
+  tidemark group delete test-1 test-2 --execute`,
+		Args: groupArgs("GROUP..."),
+		RunE: func(_ *cobra.Command, groups []string) error {
+			return c.run(func(ctx context.Context, engine *change.Engine) (plans []*change.Plan, err error) {
+				for _, group := range slices.Compact(slices.Sorted(slices.Values(groups))) {
+					p, err := engine.PlanDelete(ctx, group)
+					if err != nil {
+						return nil, err
+					}
+					plans = append(plans, p)
+				}
+				return plans, nil
+			})
+		},
+	}
+	c = a.addChangeFlags(cmd)
+	return cmd
+}
+
+func (a *app) groupDeleteOffsetsCommand() *cobra.Command {
+	var c *changeFlags
+	var topics []string
+	cmd := &cobra.Command{
+		Use:   "delete-offsets GROUP --topic TOPIC[:0,1]",
+		Short: "Remove a group's offsets on a topic",
+		Long: `Remove a group's commits on a topic that it no longer reads. The group may be
+active, as long as no member subscribes to that topic. If it reads the topic
+again, auto.offset.reset decides where it starts.`,
+		Example: `  tidemark group delete-offsets billing --topic legacy-orders
+  tidemark group delete-offsets billing --topic orders:3,4 --execute`,
+		Args: groupArgs("GROUP"),
+		RunE: func(_ *cobra.Command, args []string) error {
+			scope, err := parseScope(topics)
+			if err != nil {
+				return err
+			}
+			if len(topics) == 0 {
+				return usageErrorf("say which offsets to remove, with --topic")
+			}
+			return c.run(func(ctx context.Context, engine *change.Engine) ([]*change.Plan, error) {
+				p, err := engine.PlanDeleteOffsets(ctx, args[0], scope)
+				if err != nil || p.Refusal() != nil {
+					return onePlan(p, err)
+				}
+				if p.Steps = slices.DeleteFunc(p.Steps, func(s change.Step) bool { return s.Old == nil }); len(p.Steps) == 0 {
+					return nil, fmt.Errorf("group %q has no commit there to remove", args[0])
+				}
+				return onePlan(p, nil)
+			})
+		},
+	}
+	c = a.addChangeFlags(cmd)
+	addScopeFlag(cmd, &topics)
+	return cmd
+}
