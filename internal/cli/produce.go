@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/term"
 
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/connect"
 	"example.com/tidemark/internal/text"
 )
@@ -99,15 +99,15 @@ func (p *produce) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	client, err := p.connect(ctx, options...)
+	kafka, err := p.cluster(ctx, options...)
 	if err != nil {
 		return err
 	}
-	defer client.Close()
-	if err := p.checkTopic(ctx, client); err != nil {
+	defer kafka.Client().Close()
+	if err := p.checkTopic(ctx, kafka); err != nil {
 		return err
 	}
-	sent := newDeliveries(client, p.timeout)
+	sent := newDeliveries(kafka.Client(), p.timeout)
 	inputErr := p.sendLines(ctx, sent)
 	report, failedLine, deliveryErr := sent.finish()
 	if deliveryErr != nil {
@@ -142,10 +142,10 @@ func (p *produce) options(settings *connect.Settings) ([]kgo.Opt, error) {
 }
 
 // checkTopic fails before any input is consumed, and learns the topic's limit.
-func (p *produce) checkTopic(ctx context.Context, client *kgo.Client) error {
+func (p *produce) checkTopic(ctx context.Context, kafka *cluster.Cluster) error {
 	ctx, cancel := p.withTimeout(ctx)
 	defer cancel()
-	topic, err := awaitTopic(ctx, client, p.topic, 500*time.Millisecond, func(t kmsg.MetadataResponseTopic) bool { return !topicIsMissing(t) })
+	topic, err := awaitTopic(ctx, kafka, p.topic, 500*time.Millisecond, func(t kmsg.MetadataResponseTopic) bool { return !topicIsMissing(t) })
 	switch {
 	case err != nil:
 		return p.explain(err)
@@ -157,11 +157,9 @@ func (p *produce) checkTopic(ctx context.Context, client *kgo.Client) error {
 		return fmt.Errorf("topic %q has no partition %d: its last is %d", p.topic, p.partition, len(topic.Partitions)-1)
 	}
 	// Producers are often not allowed to read settings; Kafka's default then applies.
-	settings, _ := topicSettings(ctx, client, p.topic)
-	for _, s := range settings {
-		if limit, err := strconv.Atoi(s.MaybeValue()); err == nil && s.Key == "max.message.bytes" {
-			p.batchLimit.Store(int32(min(max(limit, smallestBatch), largestBatch)))
-		}
+	const setting = "max.message.bytes"
+	if limit, known := kafka.TopicConfigs(ctx, []string{p.topic}, setting)[p.topic].Value.Int(setting); known {
+		p.batchLimit.Store(int32(min(max(limit, smallestBatch), largestBatch)))
 	}
 	return nil
 }

@@ -4,16 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/text"
 )
 
@@ -25,45 +22,26 @@ func (a *app) topicCommand() *cobra.Command {
 	)
 }
 
-// withTopicClient connects and runs work, all within one --timeout.
-func (c *clientFlags) withTopicClient(ctx context.Context, work func(context.Context, *kgo.Client) error) error {
+// withTopics connects and runs work, all within one --timeout.
+func (c *clientFlags) withTopics(ctx context.Context, work func(context.Context, *cluster.Cluster) error) error {
 	ctx, cancel := c.withTimeout(ctx)
 	defer cancel()
-	client, err := c.connect(ctx)
+	kafka, err := c.cluster(ctx)
 	if err != nil {
 		return err
 	}
-	defer client.Close()
-	return work(ctx, client)
-}
-
-// topicMetadata describes the named topics, or all of them, in order of name.
-// It creates none, and unlike kadm it keeps the rest when one is forbidden.
-func topicMetadata(ctx context.Context, client *kgo.Client, names ...string) ([]kmsg.MetadataResponseTopic, error) {
-	req := kmsg.NewPtrMetadataRequest()
-	req.AllowAutoTopicCreation = false
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &name})
-	}
-	resp, err := req.RequestWith(ctx, client)
-	if err != nil {
-		return nil, err
-	}
-	if len(resp.Topics) < len(req.Topics) || slices.ContainsFunc(resp.Topics, func(t kmsg.MetadataResponseTopic) bool { return t.Topic == nil }) {
-		return nil, errors.New("the broker's answer leaves out a topic")
-	}
-	slices.SortFunc(resp.Topics, func(a, b kmsg.MetadataResponseTopic) int { return strings.Compare(*a.Topic, *b.Topic) })
-	return resp.Topics, nil
+	defer kafka.Client().Close()
+	return work(ctx, kafka)
 }
 
 // awaitTopic asks about a topic until settled accepts the answer or patience
 // runs out, and returns the last answer. Brokers learn of a change to a topic
 // a moment after it is confirmed.
-func awaitTopic(ctx context.Context, client *kgo.Client, name string, patience time.Duration,
+func awaitTopic(ctx context.Context, kafka *cluster.Cluster, name string, patience time.Duration,
 	settled func(kmsg.MetadataResponseTopic) bool,
 ) (kmsg.MetadataResponseTopic, error) {
 	for deadline := time.Now().Add(patience); ; {
-		topics, err := topicMetadata(ctx, client, name)
+		topics, err := kafka.Layouts(ctx, name)
 		if err != nil {
 			return kmsg.MetadataResponseTopic{}, err
 		}
@@ -98,19 +76,6 @@ func topicError(name string, err error, message string) error {
 		return fmt.Errorf("topic %q: %s (%s)", name, text.Safe(message), refusal.Message)
 	}
 	return fmt.Errorf("topic %q: %w", name, err)
-}
-
-// topicSettings returns a topic's settings, defaults included.
-func topicSettings(ctx context.Context, client *kgo.Client, name string) ([]kadm.Config, error) {
-	described, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	resource, err := described.On(name, nil)
-	if err != nil {
-		return nil, err
-	}
-	return resource.Configs, resource.Err
 }
 
 // replicationFactor is the fewest replicas that a partition has: during a

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/text"
 )
 
@@ -58,15 +58,15 @@ func (a *app) topicCreateCommand() *cobra.Command {
 			}
 			settings[key] = &value
 		}
-		return c.withTopicClient(cmd.Context(), func(ctx context.Context, client *kgo.Client) error {
-			return c.run(ctx, client, args[0], settings)
+		return c.withTopics(cmd.Context(), func(ctx context.Context, kafka *cluster.Cluster) error {
+			return c.run(ctx, kafka, args[0], settings)
 		})
 	}
 	return cmd
 }
 
-func (c *topicCreate) run(ctx context.Context, client *kgo.Client, name string, settings map[string]*string) error {
-	results, err := kadm.NewClient(client).CreateTopics(ctx, c.partitions, c.replicas, settings, name)
+func (c *topicCreate) run(ctx context.Context, kafka *cluster.Cluster, name string, settings map[string]*string) error {
+	results, err := kadm.NewClient(kafka.Client()).CreateTopics(ctx, c.partitions, c.replicas, settings, name)
 	if err != nil {
 		return fmt.Errorf("topic %q may or may not have been created: %w", name, c.explain(err))
 	}
@@ -79,7 +79,7 @@ func (c *topicCreate) run(ctx context.Context, client *kgo.Client, name string, 
 		return topicError(name, err, result.ErrMessage)
 	}
 	// Wait, so that the next command of a script finds the topic.
-	topic, err := awaitTopic(ctx, client, name, c.timeout, func(t kmsg.MetadataResponseTopic) bool {
+	topic, err := awaitTopic(ctx, kafka, name, c.timeout, func(t kmsg.MetadataResponseTopic) bool {
 		leaderless := func(p kmsg.MetadataResponseTopicPartition) bool { return p.Leader < 0 }
 		return !kerr.IsRetriable(kerr.ErrorForCode(t.ErrorCode)) && (existed || !slices.ContainsFunc(t.Partitions, leaderless))
 	})

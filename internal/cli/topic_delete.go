@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/text"
 )
 
@@ -27,15 +27,15 @@ does not exist, or is one of Kafka's own topics, nothing is deleted.`,
 	}
 	c := a.addClientFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		return c.withTopicClient(cmd.Context(), func(ctx context.Context, client *kgo.Client) error {
-			topics, err := topicMetadata(ctx, client, names...)
+		return c.withTopics(cmd.Context(), func(ctx context.Context, kafka *cluster.Cluster) error {
+			topics, err := kafka.Layouts(ctx, names...)
 			if err != nil {
 				return c.explain(err)
 			}
 			if err := checkDeletable(topics); err != nil {
 				return fmt.Errorf("%w; nothing was deleted", err)
 			}
-			deleted, failures := c.deleteTopics(ctx, client, topics)
+			deleted, failures := c.deleteTopics(ctx, kafka, topics)
 			if c.json() {
 				err = writeJSON(a.Stdout, map[string]any{"deleted": deleted, "errors": errorTexts(failures)})
 			} else {
@@ -61,11 +61,11 @@ func checkDeletable(topics []kmsg.MetadataResponseTopic) error {
 	return nil
 }
 
-func (c *clientFlags) deleteTopics(ctx context.Context, client *kgo.Client, topics []kmsg.MetadataResponseTopic) (deleted []string, failures []error) {
+func (c *clientFlags) deleteTopics(ctx context.Context, kafka *cluster.Cluster, topics []kmsg.MetadataResponseTopic) (deleted []string, failures []error) {
 	deleted = []string{}
 	for _, t := range topics {
 		name := *t.Topic
-		results, err := kadm.NewClient(client).DeleteTopics(ctx, name)
+		results, err := kadm.NewClient(kafka.Client()).DeleteTopics(ctx, name)
 		if err != nil {
 			failures = append(failures, fmt.Errorf("topic %q may or may not have been deleted: %w", name, c.explain(err)))
 			continue
@@ -81,7 +81,7 @@ func (c *clientFlags) deleteTopics(ctx context.Context, client *kgo.Client, topi
 		deleted = append(deleted, name)
 		// The deletion stands whatever comes of this wait, which only spares the
 		// next command of a script from still seeing the topic.
-		_, _ = awaitTopic(ctx, client, name, 2*time.Second, func(now kmsg.MetadataResponseTopic) bool {
+		_, _ = awaitTopic(ctx, kafka, name, 2*time.Second, func(now kmsg.MetadataResponseTopic) bool {
 			return topicIsMissing(now) || now.TopicID != t.TopicID
 		})
 	}

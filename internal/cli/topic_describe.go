@@ -10,21 +10,20 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/text"
 )
 
 type topicDescription struct {
 	topicSummary
-	ID         *string            `json:"id"`
-	Settings   map[string]*string `json:"settings"` // those set on the topic itself; null if unknown
-	Partitions []topicPartition   `json:"partitions"`
+	ID         *string           `json:"id"`
+	Settings   map[string]string `json:"settings"` // those set on the topic itself; null if unknown
+	Partitions []topicPartition  `json:"partitions"`
 }
 
 type topicPartition struct {
@@ -47,12 +46,12 @@ func (a *app) topicDescribeCommand() *cobra.Command {
 	}
 	c := a.addClientFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		return c.withTopicClient(cmd.Context(), func(ctx context.Context, client *kgo.Client) error {
-			topics, err := topicMetadata(ctx, client, names...)
+		return c.withTopics(cmd.Context(), func(ctx context.Context, kafka *cluster.Cluster) error {
+			topics, err := kafka.Layouts(ctx, names...)
 			if err != nil {
 				return c.explain(err)
 			}
-			described, failures := c.describeTopics(ctx, client, topics)
+			described, failures := c.describeTopics(ctx, kafka, topics)
 			if c.json() {
 				err = writeJSON(a.Stdout, map[string]any{"topics": described, "errors": errorTexts(failures)})
 			} else {
@@ -64,27 +63,32 @@ func (a *app) topicDescribeCommand() *cobra.Command {
 	return cmd
 }
 
-// describeTopics asks everything side by side, so that a silent broker costs
-// only its own partitions.
-func (c *clientFlags) describeTopics(ctx context.Context, client *kgo.Client, topics []kmsg.MetadataResponseTopic) (described []*topicDescription, failures []error) {
+func (c *clientFlags) describeTopics(ctx context.Context, kafka *cluster.Cluster, topics []kmsg.MetadataResponseTopic) (described []*topicDescription, failures []error) {
 	described = []*topicDescription{}
-	problems := make([][2]error, len(topics))
-	var wg sync.WaitGroup
-	for i, t := range topics {
+	var names []string
+	var partitions []cluster.Partition
+	for _, t := range topics {
 		if t.ErrorCode != 0 {
-			problems[i][0] = topicError(*t.Topic, kerr.ErrorForCode(t.ErrorCode), "")
+			failures = append(failures, topicError(*t.Topic, kerr.ErrorForCode(t.ErrorCode), ""))
 			continue
 		}
-		d := newTopicDescription(t)
-		described = append(described, d)
-		wg.Go(func() { problems[i][0] = c.readTopicSettings(ctx, client, d) })
-		wg.Go(func() { problems[i][1] = c.readTopicBounds(ctx, client, d) })
+		described, names = append(described, newTopicDescription(t)), append(names, *t.Topic)
+		for _, p := range t.Partitions {
+			partitions = append(partitions, cluster.Partition{Topic: *t.Topic, ID: p.Partition})
+		}
 	}
-	wg.Wait()
-	for _, pair := range problems {
-		failures = append(failures, pair[:]...)
+	settings, bounds := kafka.TopicOverrides(ctx, names), kafka.Bounds(ctx, partitions)
+	for _, d := range described {
+		if own := settings[d.Topic]; own.Err != nil {
+			failures = append(failures, fmt.Errorf("topic %q: cannot read its settings: %w", d.Topic, c.explain(own.Err)))
+		} else {
+			d.Settings = own.Value
+		}
+		if unknown := d.setBounds(bounds); len(unknown) > 0 {
+			failures = append(failures, fmt.Errorf("topic %q: cannot read the offsets of %s: %w", d.Topic, text.Plural(len(unknown), "partition"), unknown[0]))
+		}
 	}
-	return described, slices.DeleteFunc(failures, func(err error) bool { return err == nil })
+	return described, failures
 }
 
 func newTopicDescription(t kmsg.MetadataResponseTopic) *topicDescription {
@@ -103,82 +107,16 @@ func newTopicDescription(t kmsg.MetadataResponseTopic) *topicDescription {
 	return d
 }
 
-func (c *clientFlags) readTopicSettings(ctx context.Context, client *kgo.Client, d *topicDescription) error {
-	settings, err := topicSettings(ctx, client, d.Topic)
-	if err != nil {
-		return fmt.Errorf("topic %q: cannot read its settings: %w", d.Topic, c.explain(err))
-	}
-	d.Settings = map[string]*string{}
-	for _, s := range settings {
-		if s.Source == kmsg.ConfigSourceDynamicTopicConfig {
-			d.Settings[s.Key] = s.Value
-		}
-	}
-	return nil
-}
-
-func (c *clientFlags) readTopicBounds(ctx context.Context, client *kgo.Client, d *topicDescription) error {
-	const earliest, latest = -2, -1
-	var starts map[int32]listedOffset
-	var wg sync.WaitGroup
-	wg.Go(func() { starts = listTopicOffsets(ctx, client, d, earliest) })
-	ends := listTopicOffsets(ctx, client, d, latest)
-	wg.Wait()
-
-	var unknown []error
+func (d *topicDescription) setBounds(bounds map[cluster.Partition]cluster.Result[cluster.Bounds]) (unknown []error) {
 	for i := range d.Partitions {
 		p := &d.Partitions[i]
-		start, end := starts[p.Partition], ends[p.Partition]
-		p.LogStart, p.HighWatermark = start.offset, end.offset
-		if start.offset == nil || end.offset == nil {
-			err := c.explain(cmp.Or(start.err, end.err, errors.New("the partition has no leader")))
-			p.Error = new(err.Error())
-			unknown = append(unknown, err)
+		if b := bounds[cluster.Partition{Topic: d.Topic, ID: p.Partition}]; b.Err != nil {
+			p.Error, unknown = new(b.Err.Error()), append(unknown, b.Err)
+		} else {
+			p.LogStart, p.HighWatermark = &b.Value.Start, &b.Value.HighWatermark
 		}
 	}
-	if len(unknown) > 0 {
-		return fmt.Errorf("topic %q: cannot read the offsets of %s: %w", d.Topic, text.Plural(len(unknown), "partition"), unknown[0])
-	}
-	return nil
-}
-
-type listedOffset struct {
-	offset *int64
-	err    error
-}
-
-// listTopicOffsets asks the leaders of a topic's partitions, where they have one.
-func listTopicOffsets(ctx context.Context, client *kgo.Client, d *topicDescription, position int64) map[int32]listedOffset {
-	asked := kmsg.ListOffsetsRequestTopic{Topic: d.Topic}
-	for _, p := range d.Partitions {
-		if p.Leader != nil {
-			asked.Partitions = append(asked.Partitions,
-				kmsg.ListOffsetsRequestTopicPartition{Partition: p.Partition, CurrentLeaderEpoch: -1, Timestamp: position, MaxNumOffsets: 1})
-		}
-	}
-	req := kmsg.NewPtrListOffsetsRequest()
-	req.Topics = append(req.Topics, asked)
-	listed := map[int32]listedOffset{}
-	for _, shard := range client.RequestSharded(ctx, req) {
-		if shard.Err != nil {
-			for _, t := range shard.Req.(*kmsg.ListOffsetsRequest).Topics {
-				for _, p := range t.Partitions {
-					listed[p.Partition] = listedOffset{err: shard.Err}
-				}
-			}
-			continue
-		}
-		for _, t := range shard.Resp.(*kmsg.ListOffsetsResponse).Topics {
-			for _, p := range t.Partitions {
-				result := listedOffset{err: kerr.ErrorForCode(p.ErrorCode)}
-				if result.err == nil && p.Offset >= 0 {
-					result.offset = &p.Offset
-				}
-				listed[p.Partition] = result
-			}
-		}
-	}
-	return listed
+	return unknown
 }
 
 func renderTopics(described []*topicDescription) []byte {
@@ -193,7 +131,7 @@ func renderTopics(described []*topicDescription) []byte {
 		}
 		out.WriteByte('\n')
 		for _, key := range slices.Sorted(maps.Keys(d.Settings)) {
-			fmt.Fprintf(&out, "  %s\n", text.Safe(key+"="+*cmp.Or(d.Settings[key], new(text.Unknown))))
+			fmt.Fprintf(&out, "  %s\n", text.Safe(key+"="+d.Settings[key]))
 		}
 		out.WriteByte('\n')
 		table := text.NewTable("PARTITION", "LEADER", "REPLICAS", "IN-SYNC", "LOG-START", "LOG-END").

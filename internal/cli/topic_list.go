@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/text"
 )
 
@@ -36,8 +36,8 @@ func (a *app) topicListCommand() *cobra.Command {
 	c := a.addClientFlags(cmd)
 	internal := cmd.Flags().Bool("internal", false, "include Kafka's own topics, such as __consumer_offsets")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return c.withTopicClient(cmd.Context(), func(ctx context.Context, client *kgo.Client) error {
-			topics, err := topicMetadata(ctx, client)
+		return c.withTopics(cmd.Context(), func(ctx context.Context, kafka *cluster.Cluster) error {
+			topics, err := kafka.Layouts(ctx)
 			if err != nil {
 				return c.explain(err)
 			}
