@@ -70,8 +70,23 @@ func TestOneRefusingBrokerLeavesTheRestKnown(t *testing.T) {
 	e.commit(lost, 0)
 	e.commit(kept, 0)
 	e.check(e.gates[2].Close())
-	e.expectText(e.OK(t, "status", lost, kept).Stdout, "2 not ok", "Its commits could not be read: broker 2", "orders:2 could not be judged: broker 2", "refused")
+	e.expectText(e.OK(t, "status", lost, kept).Stdout, "2 not ok", kept+" unknown 0s+ 0+ 0+ 0", "Its commits could not be read: broker 2", "orders:2 could not be judged: broker 2", "refused")
 	e.expectText(e.Expect(t, 1, "group", "list").Stdout, kept)
+}
+
+func TestPartitionsWithNoLeaderAreUnknown(t *testing.T) {
+	e := newEstate(t)
+	e.commit("g", 0)
+	metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(t.Context(), e.client)
+	e.check(err)
+	metadata.Topics[0].Partitions[1].Leader = -1
+	metadata.Topics = append(metadata.Topics, kmsg.MetadataResponseTopic{
+		Topic: new("__consumer_offsets"), Partitions: []kmsg.MetadataResponseTopicPartition{{Leader: -1}},
+	})
+	e.always(kmsg.Metadata, func(kmsg.Request) kmsg.Response { return metadata })
+	report := e.report(1, "group", "describe", "--all-groups")
+	e.expectExactly(rowVerdicts(report), "g:ok,unknown,ok")
+	e.expectText(strings.Join(report.Errors, " "), "LEADER_NOT_AVAILABLE", "groups may be missing: some partitions of __consumer_offsets have no leader")
 }
 
 func TestAClusterThatIsDownIsAFailure(t *testing.T) {

@@ -35,12 +35,11 @@ Value      größe\x1b[2J
 `)
 	e.expectText(peek(1), "Key (empty)", "binary, 300 bytes, framed as with Confluent schema id 42", "00 00 00 00 2a ff 1b", "44 bytes more")
 	var got struct {
-		Value  *string `json:"value"`
-		Bytes  []byte  `json:"value_base64"`
-		Schema int     `json:"value_schema_id"`
+		Value  struct{ Base64 []byte }
+		Schema int `json:"value_schema_id"`
 	}
 	e.OK(t, "group", "peek", "g", "--topic", "orders:0", "-o", "json").Decode(t, &got)
-	if got.Value != nil || !bytes.Equal(got.Bytes, framed) || got.Schema != 42 {
+	if !bytes.Equal(got.Value.Base64, framed) || got.Schema != 42 {
 		t.Errorf("got %+v", got)
 	}
 	e.expectText(peek(2), "There is nothing to read.")

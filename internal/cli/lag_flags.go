@@ -77,11 +77,12 @@ func (l *lagFlags) judge(parent context.Context, req survey.Request) (report lag
 		rules.History = survey.Retake(whole, c, req, snapshot)
 		report = lag.Evaluate(snapshot, rules)
 	}
+	complete = len(snapshot.Gaps) == 0
 	if l.exact && slices.ContainsFunc(report.Groups, hasInexactCount) {
-		snapshot.Gaps = append(snapshot.Gaps, "some counts are upper bounds, in spite of --exact: try a longer --timeout")
-		report = lag.Evaluate(snapshot, rules)
+		complete = false
+		report.Errors = append(report.Errors, "some counts are upper bounds, in spite of --exact: try a longer --timeout")
 	}
-	return report, len(snapshot.Gaps) == 0, interruptedOr(parent, nil)
+	return report, complete, interruptedOr(parent, nil)
 }
 
 func lateGroups(report *lag.Report, limit time.Duration) []string {

@@ -14,6 +14,7 @@ import (
 
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/text"
+	"example.com/tidemark/internal/verbatim"
 )
 
 // How much of a key, value or header a terminal is shown. JSON has all of it.
@@ -42,48 +43,37 @@ func checkTopicNames(topics []string) error {
 	return nil
 }
 
-// recordView is a record as JSON shows it. Bytes that are not UTF-8 cannot be a
-// JSON string, so they go in the _base64 field and leave the plain one null.
+// recordView is a record as JSON shows it.
 type recordView struct {
-	Offset        *int64       `json:"offset"`
-	Timestamp     *time.Time   `json:"timestamp"`
-	Key           *string      `json:"key"`
-	KeyBase64     []byte       `json:"key_base64,omitempty"`
-	KeySchemaID   *int32       `json:"key_schema_id,omitempty"`
-	Value         *string      `json:"value"`
-	ValueBase64   []byte       `json:"value_base64,omitempty"`
-	ValueSchemaID *int32       `json:"value_schema_id,omitempty"`
-	Headers       []headerView `json:"headers"`
+	Offset        *int64           `json:"offset"`
+	Timestamp     *time.Time       `json:"timestamp"`
+	Key           *verbatim.String `json:"key"`
+	KeySchemaID   *int32           `json:"key_schema_id,omitempty"`
+	Value         *verbatim.String `json:"value"`
+	ValueSchemaID *int32           `json:"value_schema_id,omitempty"`
+	Headers       []headerView     `json:"headers"`
 
 	record *kgo.Record
 }
 
 type headerView struct {
-	Key         string  `json:"key"`
-	Value       *string `json:"value"`
-	ValueBase64 []byte  `json:"value_base64,omitempty"`
+	Key   verbatim.String  `json:"key"`
+	Value *verbatim.String `json:"value"`
 }
 
 func newRecordView(r *kgo.Record) recordView {
-	v := recordView{Offset: &r.Offset, KeySchemaID: schemaID(r.Key), ValueSchemaID: schemaID(r.Value), Headers: []headerView{}, record: r}
+	v := recordView{
+		Offset: &r.Offset, Headers: []headerView{}, record: r,
+		Key: verbatimOrNull(r.Key), KeySchemaID: schemaID(r.Key),
+		Value: verbatimOrNull(r.Value), ValueSchemaID: schemaID(r.Value),
+	}
 	if at := cluster.RecordTime(r.Timestamp).UTC(); !at.IsZero() && at.Year() <= 9999 {
 		v.Timestamp = &at
 	}
-	v.Key, v.KeyBase64 = textOrBytes(r.Key)
-	v.Value, v.ValueBase64 = textOrBytes(r.Value)
 	for _, h := range r.Headers {
-		header := headerView{Key: h.Key}
-		header.Value, header.ValueBase64 = textOrBytes(h.Value)
-		v.Headers = append(v.Headers, header)
+		v.Headers = append(v.Headers, headerView{Key: verbatim.String(h.Key), Value: verbatimOrNull(h.Value)})
 	}
 	return v
-}
-
-func textOrBytes(data []byte) (*string, []byte) {
-	if data != nil && utf8.Valid(data) {
-		return new(string(data)), nil
-	}
-	return nil, data
 }
 
 // schemaID recognises Confluent's framing: a zero byte, then the id in four.

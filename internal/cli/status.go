@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -28,7 +29,8 @@ evidence and the next command to run.
 UNREAD counts the records that a read_committed consumer would still receive,
 and TIME LAG is the age of the oldest of them. LOST counts the offsets that
 retention deleted before the group read them. A figure that is not known is -,
-an upper bound starts with <=, and an estimate with ~.
+an upper bound starts with <=, an estimate with ~, and one that leaves out
+partitions that could not be read ends with +.
 
 It only reads, and exits 0 whatever it finds. With --check it exits 3 if any
 verdict is not ok, and 1 if all are ok but some groups could not be read.`,
@@ -98,8 +100,11 @@ func statusTable(groups []lag.Group, screen screen) *text.Table {
 		if g.Members != nil {
 			members = text.Count(int64(len(g.Members)))
 		}
-		table.Add(g.Name, g.Verdict.String(), timeLagCell(g.TimeLag, g.TimeLagExact || !hasEstimate(g)),
-			unreadCell(g.Unread, !hasInexactCount(*g)), countCell(g.Lost), members)
+		timeLag, unread := timeLagCell(g.TimeLag, !hasEstimate(g)), unreadCell(g.Unread, !hasInexactCount(*g))
+		table.Add(g.Name, g.Verdict.String(),
+			markPartial(timeLag, g, func(r lag.Row) bool { return r.TimeLag == nil }),
+			markPartial(unread, g, func(r lag.Row) bool { return r.Unread == nil }),
+			markPartial(countCell(g.Lost), g, func(r lag.Row) bool { return r.Lost == nil }), members)
 	}
 	table.Fit(screen.columns)
 	table.Paint = func(row, column int, cell string) string {
@@ -109,6 +114,14 @@ func statusTable(groups []lag.Group, screen screen) *text.Table {
 		return cell
 	}
 	return table
+}
+
+// markPartial marks a group's total if it lacks a row that could not be read.
+func markPartial(cell string, g *lag.Group, lacks func(lag.Row) bool) string {
+	if cell != text.Unknown && slices.ContainsFunc(g.Rows, func(r lag.Row) bool { return r.Error != nil && lacks(r) }) {
+		return cell + "+"
+	}
+	return cell
 }
 
 // statusSummary comes last, where it is seen however much has scrolled by.

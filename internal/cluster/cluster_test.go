@@ -172,8 +172,8 @@ func TestScanKeepsToItsBudget(t *testing.T) {
 		t.Errorf("fetched %d bytes, most of them for a count that could not finish", fetched)
 	}
 
-	scan.Budget = 1
-	if got := f.Scan(t.Context(), scan)[near]; !errors.Is(got.Err, cluster.ErrBudget) || got.Exact || got.Count != 5 {
+	scan.Budget = 1 // goes on the short tail
+	if got := f.Scan(t.Context(), scan)[far]; !errors.Is(got.Err, cluster.ErrBudget) || got.Exact || got.Count != 100 {
 		t.Errorf("a position that was never reached is %+v", got)
 	}
 }

@@ -13,6 +13,7 @@ const (
 	// comes back empty, at no cost, and the limit grows.
 	firstLimit = 4 << 10
 	countLimit = 1 << 20
+	shortTail  = 8
 )
 
 // span is the part of a log between one position and the next.
@@ -25,7 +26,10 @@ type span struct {
 	err         error
 }
 
-func (s *span) done() bool { return s.next >= s.until }
+func (s span) done() bool { return s.next >= s.until }
+
+// headless reports whether the span's first record is still to be found.
+func (s span) headless() bool { return s.first == nil && s.err == nil && !s.done() }
 
 // logScan is a scan's progress on one partition. It does no I/O.
 type logScan struct {
@@ -33,9 +37,10 @@ type logScan struct {
 	partition Partition
 	spans     []span
 
-	current int   // the span to read next
-	limit   int64 // and how many bytes of it
-	floor   int64 // the smallest limit that may hold a batch
+	current  int   // the span to read next
+	limit    int64 // and how many bytes of it
+	expected int64 // a guess at the bytes that will settle it
+	floor    int64 // the smallest limit that may hold a batch
 
 	bytes, offsets int64 // read so far
 }
@@ -60,23 +65,31 @@ func newLogScans(scan *Scan) map[Partition]*logScan {
 	return logs
 }
 
-// plan chooses the next read, if one is needed. For a count it guesses the bytes
-// that will make one more position exact.
-func (l *logScan) plan(counting bool) (expected int64, wanted bool) {
-	if !counting {
-		l.current = slices.IndexFunc(l.spans, func(s span) bool { return s.first == nil && s.err == nil && !s.done() })
-		l.limit = l.floor
-		return 0, l.current >= 0
+// plan chooses the next read, if one is needed.
+func (l *logScan) plan(counting bool) bool {
+	if counting {
+		return l.planCount()
 	}
-	// A count is exact only once all after it is read, so work back from the end.
+	l.current = slices.IndexFunc(l.spans, span.headless)
+	// A short tail may be markers alone, which only reading can tell from a backlog.
+	if last := len(l.spans) - 1; l.spans[last].headless() && l.spans[last].until-l.spans[last].next <= shortTail {
+		l.current = last
+	}
+	l.limit, l.expected = l.floor, l.floor
+	return l.current >= 0
+}
+
+// planCount works back from the end, since a count is exact only once all that
+// follows it is read.
+func (l *logScan) planCount() bool {
 	for i, s := range slices.Backward(l.spans) {
 		if !s.done() {
-			expected = int64(min(float64(s.until-s.next)*float64(l.bytes)/float64(max(l.offsets, 1)), NoBudget/4))
-			l.current, l.limit = i, max(l.floor, min(2*expected, countLimit))
-			return expected, s.err == nil
+			l.expected = int64(min(float64(s.until-s.next)*float64(l.bytes)/float64(max(l.offsets, 1)), NoBudget/4))
+			l.current, l.limit = i, max(l.floor, min(2*l.expected, countLimit))
+			return s.err == nil
 		}
 	}
-	return 0, false
+	return false
 }
 
 // offset is where the planned read starts.

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -66,11 +67,11 @@ type Backlog struct {
 // when ctx does.
 func (c *Cluster) Scan(ctx context.Context, scan Scan) map[Position]Backlog {
 	logs := newLogScans(&scan)
-	order := slices.SortedFunc(maps.Keys(logs), Partition.Compare)
+	order := slices.SortedFunc(maps.Values(logs), func(a, b *logScan) int { return a.partition.Compare(b.partition) })
 	left := scan.Budget
 	for _, counting := range []bool{false, true} {
 		for ctx.Err() == nil && (scan.Count || !counting) {
-			round := planRound(logs, order, left, counting)
+			round := planRound(order, left, counting)
 			if len(round) == 0 {
 				break
 			}
@@ -92,23 +93,26 @@ func (c *Cluster) Scan(ctx context.Context, scan Scan) map[Position]Backlog {
 }
 
 // planRound picks at most one read for each partition, since a fetch names a
-// partition once, and shares out the bytes beforehand.
-func planRound(logs map[Partition]*logScan, order []Partition, left int64, counting bool) []Partition {
+// partition once, and shares out the bytes beforehand. Cheap reads go first, so
+// that a few large batches cannot take the budget from many small ones.
+func planRound(logs []*logScan, left int64, counting bool) []Partition {
+	var wanted []*logScan
+	for _, log := range logs {
+		if log.plan(counting) {
+			wanted = append(wanted, log)
+		}
+	}
+	slices.SortStableFunc(wanted, func(a, b *logScan) int { return cmp.Compare(a.expected, b.expected) })
 	var round []Partition
 	allowance := min(left, roundBytes)
-	for _, p := range order {
-		if allowance <= 0 {
+	for _, log := range wanted {
+		if allowance <= 0 || (counting && log.expected > left) || (log.limit > allowance && len(round) > 0) {
 			break
 		}
-		log := logs[p]
-		expected, wanted := log.plan(counting)
-		if !wanted || expected > left || (log.limit > allowance && len(round) > 0) {
-			continue
-		}
-		left -= expected // start only the counts that can all finish
+		left -= log.expected // start only the counts that can all finish
 		log.limit = min(log.limit, allowance)
 		allowance -= log.limit
-		round = append(round, p)
+		round = append(round, log.partition)
 	}
 	return round
 }

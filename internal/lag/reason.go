@@ -21,6 +21,8 @@ func (j judge) reason(g *Group, e *expiry) string {
 		return fmt.Sprintf("It is a %s group, with no offsets to judge.", j.ProtocolType)
 	case len(g.Rows) == 0:
 		return "It has no commits and no assigned partitions."
+	case g.Verdict == OK && *g.Unread == 0 && g.Lag != nil && *g.Lag > 0:
+		return fmt.Sprintf("Nothing is unread: the lag of %s is only transaction markers, aborted or pending records, or compacted gaps.", text.Count(*g.Lag))
 	case g.Verdict == OK && *g.Unread == 0:
 		return "Nothing is unread."
 	case g.Verdict == OK:
