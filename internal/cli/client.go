@@ -33,9 +33,9 @@ func (a *app) addClientFlags(cmd *cobra.Command) *clientFlags {
 	c := &clientFlags{app: a}
 	f := cmd.Flags()
 	f.StringVarP(&c.bootstrap, "bootstrap-server", "b", "",
-		"brokers as `host:port`, comma-separated (else $"+envBootstrap+",\nthe file's bootstrap.servers, localhost:9092)")
+		"brokers as `host:port`, comma-separated (else $"+envBootstrap+", the file's bootstrap.servers, localhost:9092)")
 	f.StringVar(&c.configFile, "command-config", "",
-		"client properties `file`, as for Kafka's tools or kcat\n(else $"+envCommandConfig+")")
+		"client properties `file`, as for Kafka's tools or kcat (else $"+envCommandConfig+")")
 	f.StringArrayVarP(&c.overrides, "property", "X", nil, "client property as `key=value`, over the file's; repeatable")
 	f.DurationVar(&c.timeout, "timeout", defaultTimeout, "how long to wait for the cluster")
 	addOutputFlag(cmd, &c.output)

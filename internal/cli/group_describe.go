@@ -50,7 +50,7 @@ It exits 1 if a group or a partition could not be read.`,
 	f.BoolVar(&d.all, "all-groups", false, "describe every group")
 	f.BoolVar(&d.watch, "watch", false, "describe again and again, until interrupted")
 	f.DurationVar(&d.interval, "interval", 2*time.Second, "pause between refreshes of --watch")
-	f.DurationVar(&d.window, "window", 0, "how long to watch late groups for movement\n(default none, or 10s with --watch)")
+	f.DurationVar(&d.window, "window", 0, "how long to watch late groups for movement (default none, or 10s with --watch)")
 	return cmd
 }
 

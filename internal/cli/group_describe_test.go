@@ -38,18 +38,17 @@ func rowVerdicts(report lag.Report) string {
 }
 
 // awaitRefresh waits until the latest report of a watch is the one wanted.
-func (e *estate) awaitRefresh(watch *clitest.Process, want string) lag.Report {
+func (e *estate) awaitRefresh(watch *clitest.Process, want string) {
 	e.Helper()
 	var report lag.Report
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		lines := strings.Split(strings.TrimSpace(watch.Stdout()), "\n")
 		report = lag.Report{}
 		if json.Unmarshal([]byte(lines[len(lines)-1]), &report) == nil && rowVerdicts(report) == want {
-			return report
+			return
 		}
 	}
 	e.Fatalf("the watch shows %q, %q; want %q", rowVerdicts(report), report.Errors, want)
-	return report
 }
 
 func TestOneSilentBrokerLeavesTheRestKnown(t *testing.T) {
@@ -79,7 +78,7 @@ func TestPartitionsWithNoLeaderAreUnknown(t *testing.T) {
 	e.commit("g", 0)
 	metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(t.Context(), e.client)
 	e.check(err)
-	metadata.Topics[0].Partitions[1].Leader = -1
+	metadata.Topics[0].Partitions = []kmsg.MetadataResponseTopicPartition{{}, {Partition: 1, Leader: -1}, {Partition: 2, Leader: 2}}
 	metadata.Topics = append(metadata.Topics, kmsg.MetadataResponseTopic{
 		Topic: new("__consumer_offsets"), Partitions: []kmsg.MetadataResponseTopicPartition{{Leader: -1}},
 	})

@@ -44,13 +44,15 @@ func TestWaitDoesNotTakeDeletedRecordsForReadOnes(t *testing.T) {
 	e.expectText(wait.Wait(t).String(), "exit code 3", "deleted before the group read them")
 }
 
-func TestWaitIsNotDoneWithAGroupThatReadsNothingYet(t *testing.T) {
+func TestWaitIsNotDoneWhileItCannotTellWhatAGroupReads(t *testing.T) {
 	e := newEstate(t)
-	e.commit("other", 0)
+	e.commit("PreparingRebalance", 0)
 	e.populate(func(g *kmsg.DescribeGroupsResponseGroup) {
-		g.State, g.Members[0].ProtocolMetadata, g.Members[0].MemberAssignment = "PreparingRebalance", nil, nil
+		g.State, g.Members[0].ProtocolMetadata, g.Members[0].MemberAssignment = g.Group, nil, nil
 	})
-	wait := e.Start(t, "group", "wait", "g", "--timeout", "2m")
-	wait.Await(t, "no commits, assignments or subscriptions")
-	e.expectText(wait.Interrupt(t).String(), "exit code 1", "interrupted")
+	for group, want := range map[string]string{"Stable": "no commits, assignments or subscriptions", "PreparingRebalance": "rebalancing"} {
+		wait := e.Start(t, "group", "wait", group, "--timeout", "2m")
+		wait.Await(t, want)
+		e.expectText(wait.Interrupt(t).String(), "exit code 1", "interrupted")
+	}
 }

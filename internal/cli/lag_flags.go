@@ -30,7 +30,7 @@ func (a *app) addLagFlags(cmd *cobra.Command) *lagFlags {
 	f := cmd.Flags()
 	f.StringSliceVar(&l.topics, "topic", nil, "show only this `topic`; repeatable")
 	f.DurationVar(&l.maxTimeLag, "max-time-lag", time.Minute, "how long a record may wait before it is late")
-	f.BoolVar(&l.exact, "exact", false, fmt.Sprintf("count every unread record, beyond the budget\nof %s", text.Bytes(survey.DefaultBudget)))
+	f.BoolVar(&l.exact, "exact", false, fmt.Sprintf("count every unread record, beyond the budget of %s", text.Bytes(survey.DefaultBudget)))
 	return l
 }
 

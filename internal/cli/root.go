@@ -22,6 +22,7 @@ func (a *app) rootCommand() *cobra.Command {
 	)
 	root.Version = version()
 	root.SetVersionTemplate("tidemark {{.Version}}\n")
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", ".FlagUsagesWrapped 80 "))
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetIn(a.Stdin)
 	root.SetOut(a.Stdout)

@@ -213,5 +213,5 @@ func TestGroupsThatAreNotConsumersAreListedAndHarmless(t *testing.T) {
 	if got := e.OK(t, "group", "list", "--state", "empty").Stdout; !strings.Contains(got, "queue") || strings.Contains(got, "connect") {
 		t.Errorf("want the empty group alone, got\n%s", got)
 	}
-	e.Expect(t, 2, "group", "list", "--state", "emtpy")
+	e.Expect(t, 2, "group", "list", "--state", "idle")
 }

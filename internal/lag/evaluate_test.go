@@ -155,12 +155,15 @@ func TestTimeRanksAboveCount(t *testing.T) {
 		return group(backlog(lag.Backlog{Count: unread, Oldest: now.Add(-age)}), func(g *lag.GroupState, _ *lag.Position) { g.Name = name })
 	}
 	report := evaluate(nil, named("d", 15_000, 45*time.Second), named("b", 9000, time.Hour), named("c", 5, 50*time.Second), named("a", 1080, 6*time.Hour))
+	older, sooner := named("B", 1, 7*day), named("A", 1, 50*time.Minute)
+	sooner.Positions[0].Log.Retention = time.Hour
+	report.Groups = append(report.Groups, evaluate(nil, older, sooner).Groups...)
 	report.SortWorstFirst()
 	order := ""
 	for _, g := range report.Groups {
 		order += g.Name
 	}
-	if order != "abcd" {
+	if order != "ABabcd" {
 		t.Errorf("the order is %s", order)
 	}
 }

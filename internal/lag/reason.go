@@ -72,6 +72,14 @@ func (j judge) progress(p *Position) string {
 		return fmt.Sprintf("its owner, %s, left the commit at %d for the %s watched", p.Owner.label(), p.Committed, window)
 	case p.Owner != nil:
 		return fmt.Sprintf("its owner, %s, was not watched for progress", p.Owner.label())
+	case m.window > 0:
+		return fmt.Sprintf("%s; the commit did not move in %s", j.whyUnowned(), window)
+	}
+	return j.whyUnowned()
+}
+
+func (j judge) whyUnowned() string {
+	switch {
 	case !j.ownersKnown():
 		return "it is not known whether a member owns it"
 	case len(j.Members) == 0:

@@ -93,10 +93,15 @@ func compareRisk(a, b *Row) int {
 }
 
 // SortWorstFirst orders the groups by verdict, then by time lag: how long
-// records have waited says more than how many there are.
+// records have waited says more than how many there are. Among groups at risk,
+// the nearest loss comes first.
 func (r *Report) SortWorstFirst() {
 	slices.SortFunc(r.Groups, func(a, b Group) int {
-		return cmp.Or(cmp.Compare(b.Verdict, a.Verdict), compareKnown(b.TimeLag, a.TimeLag),
+		sooner := 0
+		if a.Verdict == AtRisk && b.Verdict == AtRisk {
+			sooner = compareRisk(b.Worst(), a.Worst())
+		}
+		return cmp.Or(cmp.Compare(b.Verdict, a.Verdict), sooner, compareKnown(b.TimeLag, a.TimeLag),
 			compareKnown(b.Unread, a.Unread), cmp.Compare(a.Name, b.Name))
 	})
 }

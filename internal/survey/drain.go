@@ -12,7 +12,10 @@ import (
 	"example.com/tidemark/internal/cluster"
 )
 
-var errNoTopics = errors.New("the group has no commits, assignments or subscriptions")
+var (
+	errNoTopics    = errors.New("the group has no commits, assignments or subscriptions")
+	errRebalancing = errors.New("the group is rebalancing, which hides its subscriptions")
+)
 
 // Drain follows a group's progress towards where its logs ended when it began.
 type Drain struct {
@@ -100,8 +103,11 @@ func (d *Drain) chooseGoals(ctx context.Context, commits []cluster.Commit) error
 		return hopelessIfRefused(described.Err)
 	}
 	topics := d.topics
-	if len(topics) == 0 {
-		topics = topicsRead(described.Value, commits)
+	if g := described.Value; len(topics) == 0 {
+		if g.Type == cluster.TypeClassic && len(g.Members) > 0 && g.State != "Stable" {
+			return errRebalancing
+		}
+		topics = topicsRead(g, commits)
 	}
 	m, err := d.cluster.Metadata(ctx, topics...)
 	if err != nil {

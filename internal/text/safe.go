@@ -3,8 +3,8 @@
 package text
 
 import (
-	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -52,7 +52,7 @@ func SafeLines(s string) string {
 // leaves as they are. The document keeps its meaning.
 func SafeJSON(doc []byte) []byte {
 	unescaped := func(r rune) bool { return r >= unicode.MaxASCII && hidden(r) }
-	if !bytes.ContainsFunc(doc, unescaped) {
+	if !slices.ContainsFunc(doc, func(c byte) bool { return c >= unicode.MaxASCII }) {
 		return doc
 	}
 	out := make([]byte, 0, len(doc))

@@ -1,7 +1,7 @@
 package text
 
 import (
-	"bufio"
+	"bytes"
 	"io"
 	"slices"
 	"strings"
@@ -62,7 +62,7 @@ func (t *Table) Fit(width int) {
 
 // Write prints the table. No line ends in padding.
 func (t *Table) Write(w io.Writer) error {
-	out := bufio.NewWriter(w)
+	var out bytes.Buffer
 	for r, row := range t.rows {
 		owed := 0 // spaces to print before the next visible cell
 		for c, cell := range row {
@@ -87,5 +87,6 @@ func (t *Table) Write(w io.Writer) error {
 		}
 		out.WriteByte('\n')
 	}
-	return out.Flush()
+	_, err := out.WriteTo(w)
+	return err
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"example.com/tidemark/test/harness"
 )
@@ -51,6 +53,21 @@ func TestExpiryCountsFromTheRightMoment(t *testing.T) {
 
 		s.now = s.now.Add(6 * 24 * time.Hour)
 		s.expectText(s.OK(s.T, "status", classic).Stdout, "expiring", "after the last member left", "tidemark group backup")
+	})
+}
+
+func TestAnOldClientChoosesItsOwnRetention(t *testing.T) {
+	onBoth(t, 1, nil, func(s *scene) {
+		req := kmsg.NewPtrOffsetCommitRequest()
+		req.Group, req.RetentionTimeMillis = s.name, time.Hour.Milliseconds()
+		req.Topics = []kmsg.OffsetCommitRequestTopic{{Topic: s.name, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{}}}}
+		from, to := during(func() {
+			_, err := req.RequestWith(s.Context(), s.cluster.Client(s.T, kgo.MaxVersions(kversion.V2_0_0())))
+			s.check(err)
+		})
+		if at := s.describe(s.name).ExpireAt; at == nil || at.Before(from.Add(time.Hour)) || at.After(to.Add(time.Hour)) {
+			s.Errorf("it expires at %v, want an hour after %s", at, from)
+		}
 	})
 }
 
