@@ -41,4 +41,4 @@ fuzz:
 	done
 
 powercut:
-	TIDEMARK_POWER_CUTS=10000 go test ./broker/ -run TestPowerLoss -timeout 60m -v
+	TIDEMARK_POWER_CUTS=10000 go test ./broker/internal/node -run TestPowerLoss -timeout 60m -v

@@ -28,8 +28,10 @@ type entry struct {
 // index is a cache: the log file alone can rebuild it. Entries are only ever appended.
 type index struct {
 	entries []entry
-	// savedTo is the position of the last entry in the index file.
+	// savedTo is how much of the log the index file covers.
 	savedTo int64
+	// broken is set if a damaged header hides the batches after it.
+	broken bool
 }
 
 func (x *index) note(e entry) {
@@ -47,15 +49,17 @@ func lastWhere(entries []entry, holds func(entry) bool) entry {
 func (s *Segment) view() (Info, []entry, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.usedLately = true
-	if s.index == nil {
-		loaded, err := s.loadIndex()
-		if err != nil {
-			return Info{}, nil, err
-		}
-		s.index = loaded
+	if err := s.useIndex(); err != nil {
+		return Info{}, nil, err
 	}
 	return s.info, s.index.entries, nil
+}
+
+func (s *Segment) useIndex() (err error) {
+	if s.usedLately = true; s.index == nil {
+		s.index, err = s.loadIndex()
+	}
+	return err
 }
 
 func (s *Segment) loadIndex() (*index, error) {
@@ -75,11 +79,19 @@ func (s *Segment) loadIndex() (*index, error) {
 		return true
 	})
 	if disk.IsDamage(err) {
-		// Readers report the damage when they reach it. What is appended from now on can still be found.
-		x.entries = append(x.entries, entry{s.info.Next, s.info.Size, s.info.MaxTimestamp})
-		return x, nil
+		x.broken = true // readers report it when they reach it
+	} else if err != nil {
+		return nil, err
 	}
-	return x, err
+	return x, nil
+}
+
+// Appendable reports whether a batch appended now could be found again, which it could not behind
+// a damaged header.
+func (s *Segment) Appendable() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.useIndex() == nil && !s.index.broken
 }
 
 // SaveIndex stores the index of the first durableSize bytes, if enough of it is new.

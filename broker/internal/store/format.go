@@ -53,7 +53,7 @@ func checkUnused(dir disk.FS) error {
 	if err != nil {
 		return err
 	}
-	harmless := []string{formatFile, lockFile, catalogFile, checkpointFile, logsDir, journal.Dir, "lost+found"}
+	harmless := []string{formatFile, lockFile, catalogFile, checkpointFile, reserveFile, logsDir, journal.Dir, "lost+found"}
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name, ".") && !slices.Contains(harmless, strings.TrimSuffix(entry.Name, disk.DraftSuffix)) {
 			return fmt.Errorf("%s is not a Tidemark data directory, and holds %q: choose an empty directory", dir.Path("."), entry.Name)

@@ -150,7 +150,7 @@ func (p *Partition) CheckSize(b batch.Batch) error {
 // write appends b to the active segment, or to a new one, and returns its position there.
 func (p *Partition) write(b batch.Batch, now int64) (position int64, err error) {
 	if p.active != nil {
-		if info := p.active.Info(); !p.needsRoll(info, b, now) {
+		if info := p.active.Info(); !p.needsRoll(info, b, now) && p.active.Appendable() {
 			return info.Size, p.active.Append(b, now)
 		}
 		p.active = nil
