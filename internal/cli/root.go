@@ -17,6 +17,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.topicCommand(),
 		a.upCommand(),
 		a.brokerCommand(),
+		a.monitorCommand(),
 		a.produceCommand(),
 		a.consumeCommand(),
 	)

@@ -1,0 +1,120 @@
+package history
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"example.com/tidemark/internal/lag"
+)
+
+// State is all that is needed of a group's past to tell what has happened to it,
+// even while no monitor was running.
+type State struct {
+	// Group is bytes, as JSON would mend a name that is not UTF-8.
+	Group []byte `json:"group"`
+	// ReadAt is when its commits were last read.
+	ReadAt  time.Time   `json:"read_at"`
+	Verdict lag.Verdict `json:"verdict"`
+	Since   time.Time   `json:"since,omitzero"` // zero before the first verdict
+	Topics  []Offsets   `json:"topics,omitempty"`
+
+	// Members and Assignment are as the last rebalance left them. Assignment is a
+	// hash, and zero if none was seen.
+	Members    int    `json:"members,omitempty"`
+	Assignment uint64 `json:"assignment,omitempty"`
+	// Attended is set if it had members at ReadAt, or may have had.
+	Attended bool `json:"attended,omitempty"`
+	// ActiveAt is when it was last seen to have members or to commit.
+	ActiveAt time.Time `json:"active_at,omitzero"`
+	// Unattended counts a run of advances that no member made.
+	Unattended int `json:"unattended,omitempty"`
+	// Unread is false if nothing but markers and gaps lay past its commits.
+	Unread bool `json:"unread,omitempty"`
+	// ExpireAt is when its commits could first expire, if that was known.
+	ExpireAt time.Time `json:"expire_at,omitzero"`
+
+	LostTotal int64 `json:"lost_total,omitempty"`
+	// Loss is its latest run of losses.
+	Loss *Loss `json:"loss,omitempty"`
+	// Expiry is set for a while after it lost commits that had a backlog.
+	Expiry *Expiry `json:"expiry,omitempty"`
+	// Gone is set when the group is no more, and only its Expiry is of use.
+	Gone bool `json:"gone,omitempty"`
+}
+
+// Offsets is a group's place on one topic, in columns.
+type Offsets struct {
+	Topic      string  `json:"topic"`
+	Partitions []int32 `json:"partitions"`
+	Committed  []int64 `json:"committed"`
+	Start      []int64 `json:"start"` // -1 if the log was never read
+	End        []int64 `json:"end"`
+}
+
+// Loss is one event's worth of lost offsets.
+type Loss struct {
+	Since   time.Time `json:"since"`
+	Until   time.Time `json:"until"`
+	Offsets int64     `json:"offsets"`
+}
+
+// Expiry says that commits vanished while there was still something to read.
+type Expiry struct {
+	At     time.Time `json:"at"`
+	Topics []string  `json:"topics"`
+	// Certain is false if they may have been deleted on purpose.
+	Certain bool   `json:"certain"`
+	Text    string `json:"text"`
+}
+
+func putStates(b *bolt.Bucket, states []State, forget []string) error {
+	for _, group := range forget {
+		id := idOf(group)
+		if err := b.Delete(id[:]); err != nil {
+			return err
+		}
+	}
+	for i := range states {
+		id := idOf(string(states[i].Group))
+		value, err := json.Marshal(&states[i])
+		if err != nil {
+			return err
+		}
+		if err := b.Put(id[:], value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// States returns the state of every group that has one.
+func (s *Store) States() ([]State, error) {
+	var states []State
+	err := s.db.View(func(tx *bolt.Tx) error {
+		return tx.Bucket(statesBucket).ForEach(func(_, value []byte) error {
+			state, err := decodeState(value)
+			if err != nil {
+				return fmt.Errorf("%s is damaged (%w); move it away to start a new history", s.db.Path(), err)
+			}
+			states = append(states, state)
+			return nil
+		})
+	})
+	return states, err
+}
+
+func decodeState(value []byte) (state State, err error) {
+	if err := json.Unmarshal(value, &state); err != nil {
+		return state, err
+	}
+	for _, t := range state.Topics {
+		if n := len(t.Partitions); len(t.Committed) != n || len(t.Start) != n || len(t.End) != n {
+			return state, errors.New("a group's offsets are incomplete")
+		}
+	}
+	return state, nil
+}

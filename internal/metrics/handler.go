@@ -1,0 +1,98 @@
+// Package metrics writes a monitor's snapshot in Prometheus's text format. It
+// streams, since a registry would hold a hundred thousand rows in memory many
+// times over. A figure that is not known has no series.
+package metrics
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+
+	"example.com/tidemark/internal/monitor"
+)
+
+// Dialect is another exporter's set of names.
+type Dialect string
+
+// The dialects.
+const (
+	KafkaExporter    Dialect = "kafka_exporter"
+	KafkaLagExporter Dialect = "kafka-lag-exporter"
+)
+
+// ParseDialect reads a dialect's name.
+func ParseDialect(name string) (Dialect, error) {
+	if d := Dialect(name); d == KafkaExporter || d == KafkaLagExporter {
+		return d, nil
+	}
+	return "", fmt.Errorf("want %s or %s", KafkaExporter, KafkaLagExporter)
+}
+
+// Options say which series to write.
+type Options struct {
+	// Dialects need the monitor's AllPartitions.
+	Dialects []Dialect
+	// TotalsOnly leaves out every series that has a partition label.
+	TotalsOnly bool
+	// ClusterName is kafka-lag-exporter's cluster_name; the cluster's id if empty.
+	ClusterName string
+	Version     string
+	// Deliveries, if set, tells how each alert route is doing.
+	Deliveries func() []Delivery
+	Now        func() time.Time
+}
+
+// Delivery is the state of one alert route.
+type Delivery struct {
+	Route    string
+	Waiting  int
+	Failures uint64
+}
+
+// Handler serves the latest snapshot.
+func Handler(snapshot func() *monitor.Snapshot, opts Options) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+		w.Header().Add("Vary", "Accept-Encoding")
+		var body io.Writer = w
+		if acceptsGzip(r.Header.Get("Accept-Encoding")) {
+			w.Header().Set("Content-Encoding", "gzip")
+			compressed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
+			defer compressed.Close()
+			body = compressed
+		}
+		_ = Write(body, snapshot(), opts) // it fails only when the scraper has gone
+	})
+}
+
+func acceptsGzip(header string) bool {
+	return slices.ContainsFunc(strings.Split(header, ","), func(s string) bool { return strings.TrimSpace(s) == "gzip" })
+}
+
+// Write writes one scrape.
+func Write(w io.Writer, s *monitor.Snapshot, opts Options) error {
+	x := &scrape{Options: opts, snapshot: s, writer: writer{out: bufio.NewWriterSize(w, 64<<10)}}
+	x.monitorFamilies()
+	x.groupFamilies()
+	table := nativeTable()
+	if slices.Contains(opts.Dialects, KafkaExporter) {
+		x.kafkaExporter(&table)
+	}
+	if slices.Contains(opts.Dialects, KafkaLagExporter) {
+		x.kafkaLagExporter(&table)
+	}
+	x.table(table)
+	return x.out.Flush()
+}
+
+type scrape struct {
+	Options
+	writer
+	snapshot *monitor.Snapshot
+}

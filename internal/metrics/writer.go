@@ -1,0 +1,112 @@
+package metrics
+
+import (
+	"bufio"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// unknown is the value of a series that is left out.
+var unknown = math.NaN()
+
+// family names one metric.
+type family struct{ name, help string }
+
+// writer writes families one after another. Its buffer keeps the first error.
+type writer struct {
+	out     *bufio.Writer
+	current family
+	headed  bool
+}
+
+// begin starts a family. One with no series is not mentioned.
+func (w *writer) begin(f family) { w.current, w.headed = f, false }
+
+// series writes one line. The labels are as appendLabel made them.
+func (w *writer) series(labels []byte, value float64) {
+	if math.IsNaN(value) {
+		return
+	}
+	line, name := w.out.AvailableBuffer(), w.current.name
+	if !w.headed {
+		kind := "gauge"
+		if strings.HasSuffix(name, "_total") {
+			kind = "counter"
+		}
+		line, w.headed = append(line, "# HELP "+name+" "+w.current.help+"\n# TYPE "+name+" "+kind+"\n"...), true
+	}
+	line = append(line, name...)
+	if len(labels) > 0 {
+		line = append(append(append(line, '{'), labels[1:]...), '}')
+	}
+	line = append(line, ' ')
+	if math.Abs(value) < 1<<53 && value == math.Trunc(value) {
+		line = strconv.AppendInt(line, int64(value), 10)
+	} else {
+		line = strconv.AppendFloat(line, value, 'f', -1, 64)
+	}
+	_, _ = w.out.Write(append(line, '\n')) // Flush reports it
+}
+
+// single writes a family of one series.
+func (w *writer) single(f family, labels []byte, value float64) {
+	w.begin(f)
+	w.series(labels, value)
+}
+
+// appendLabel adds ,name="value". One bad byte would void the whole scrape, so a
+// byte that is not UTF-8 is spelt out, which also keeps such names apart.
+func appendLabel(labels []byte, name, value string) []byte {
+	labels = append(append(append(labels, ','), name...), '=', '"')
+	for i := 0; i < len(value); {
+		r, size := utf8.DecodeRuneInString(value[i:])
+		switch {
+		case r == '\\' || r == '"':
+			labels = append(labels, '\\', byte(r))
+		case r == '\n':
+			labels = append(labels, '\\', 'n')
+		case r == utf8.RuneError && size == 1:
+			labels = strconv.AppendUint(utf8.AppendRune(labels, r), uint64(value[i]), 16)
+		default:
+			labels = append(labels, value[i:i+size]...)
+		}
+		i += size
+	}
+	return append(labels, '"')
+}
+
+func appendPartition(labels []byte, id int32) []byte {
+	return append(strconv.AppendInt(append(labels, `,partition="`...), int64(id), 10), '"')
+}
+
+func known[T ~int64 | ~float64](p *T) float64 {
+	if p == nil {
+		return unknown
+	}
+	return float64(*p)
+}
+
+func truth(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func timestamp(t *time.Time) float64 {
+	if t == nil || t.IsZero() {
+		return unknown
+	}
+	return float64(t.UnixMilli()) / 1000
+}
+
+// only leaves a series out unless it applies.
+func only(applies bool, value float64) float64 {
+	if !applies {
+		return unknown
+	}
+	return value
+}

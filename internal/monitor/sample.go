@@ -1,0 +1,173 @@
+package monitor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"example.com/tidemark/internal/cluster"
+	"example.com/tidemark/internal/history"
+	"example.com/tidemark/internal/survey"
+)
+
+// mostUnsaved bounds the events that wait for a disk that cannot be written.
+const mostUnsaved = 10_000
+
+// sampler is the part of a Monitor that only its loop touches.
+type sampler struct {
+	cluster *cluster.Cluster // nil while blind
+	watcher *survey.Watcher
+	ledger  *ledger
+	unsaved []history.Event
+}
+
+// historyError is a failure that another sample would not mend.
+type historyError struct{ error }
+
+// sample publishes one snapshot, unless ctx ends first.
+func (m *Monitor) sample(parent context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(parent, m.opts.Timeout, fmt.Errorf("not read within --timeout %s", m.opts.Timeout))
+	defer cancel()
+	started, previous := time.Now(), m.Snapshot()
+	s := &Snapshot{Seq: m.begun.Add(1), At: m.opts.Now(), ReadAt: previous.ReadAt, superseded: make(chan struct{})}
+
+	sight, err := m.read(ctx, s)
+	if fatal, ok := errors.AsType[historyError](err); ok {
+		return fatal.error
+	}
+	select {
+	case <-parent.Done():
+		return nil // what was cut short says nothing about the cluster
+	default:
+	}
+	if err != nil {
+		m.disconnect() // a new client explains a failure best, and has no stale addresses
+		s.Problem, s.Errors, s.Brokers = err.Error(), []string{"cannot read the cluster: " + err.Error()}, nil
+		sight = m.ledger.blindSight(s.At, err)
+	} else {
+		s.Reachable, s.ReadAt, s.Complete = true, s.At, len(sight.Gaps) == 0
+		s.Errors = slices.Concat(sight.Gaps, sight.Notes, s.Errors)
+	}
+	m.save(s, m.ledger.enter(s, sight, m.topicGone(ctx)))
+	s.Errors, s.Took = append([]string{}, s.Errors...), time.Since(started)
+	m.current.Store(s)
+	close(previous.superseded)
+	return nil
+}
+
+func (m *Monitor) read(ctx context.Context, s *Snapshot) (sight *survey.Sight, err error) {
+	if m.cluster == nil {
+		if m.cluster, err = m.opts.Connect(ctx); err != nil {
+			return nil, err
+		}
+	}
+	metadata, err := m.cluster.Metadata(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if store := m.store.Load(); store == nil || store.ClusterID() != metadata.ClusterID {
+		if store, err = m.dir.Open(metadata.ClusterID); err == nil {
+			err = m.adopt(store)
+		}
+		if err != nil {
+			return nil, historyError{err}
+		}
+	}
+	s.Brokers = metadata.Brokers
+	if sight, err = m.watcher.Take(ctx, m.cluster, m.ledger.known()); err == nil && m.opts.AllPartitions {
+		m.readPartitions(ctx, s)
+	}
+	return sight, err
+}
+
+// adopt starts afresh from a cluster's history, which may be nil.
+func (m *Monitor) adopt(store *history.Store) error {
+	var states []history.State
+	if store != nil {
+		var err error
+		if states, err = store.States(); err != nil {
+			return errors.Join(err, store.Close())
+		}
+	}
+	if old := m.store.Swap(store); old != nil {
+		old.Close()
+	}
+	m.ledger, m.unsaved = newLedger(&m.opts, states), nil
+	m.watcher = &survey.Watcher{PickGroup: m.opts.picksGroup, MaxTimeLag: m.opts.MaxTimeLag, Now: m.opts.Now}
+	if !m.opts.Topics.All() {
+		m.watcher.PickTopic = m.opts.Topics.Picks
+	}
+	return nil
+}
+
+func (m *Monitor) disconnect() {
+	if m.cluster != nil {
+		m.cluster.Client().Close()
+		m.cluster = nil
+	}
+}
+
+// save lets the monitor go on when the disk is full, and tries again next time.
+func (m *Monitor) save(s *Snapshot, sample history.Sample) {
+	store := m.store.Load()
+	if store == nil {
+		return
+	}
+	s.ClusterID = store.ClusterID()
+	sample.Events = append(m.unsaved, sample.Events...)
+	if err := store.Add(sample); err != nil {
+		s.Unsaved, s.Errors = true, append(s.Errors, "cannot write the history: "+err.Error())
+		m.unsaved = sample.Events[max(len(sample.Events)-mostUnsaved, 0):]
+		return
+	}
+	m.unsaved = nil
+	m.ledger.saved(sample)
+}
+
+// topicGone asks about each topic at most once, and only when commits vanish.
+func (m *Monitor) topicGone(ctx context.Context) func(string) bool {
+	gone := map[string]bool{}
+	return func(name string) bool {
+		if _, asked := gone[name]; !asked {
+			before := m.cluster.TopicID(name)
+			metadata, _ := m.cluster.Metadata(ctx, name) // with no answer, it is not known to be gone
+			topic, answered := metadata.Topics[name]
+			recreated := answered && topic.Err == nil && before != [16]byte{} && before != topic.Value.ID
+			gone[name] = recreated || errors.Is(topic.Err, kerr.UnknownTopicOrPartition)
+		}
+		return gone[name]
+	}
+}
+
+// readPartitions reads the chosen topics, whoever reads them.
+func (m *Monitor) readPartitions(ctx context.Context, s *Snapshot) {
+	topics, err := m.cluster.Layouts(ctx)
+	if err != nil {
+		s.Errors = append(s.Errors, "cannot list the topics: "+err.Error())
+		return
+	}
+	var led []cluster.Partition
+	for _, t := range topics {
+		if !m.opts.Topics.Picks(*t.Topic) || !m.opts.Shard.Picks(*t.Topic) {
+			continue
+		}
+		for _, p := range t.Partitions {
+			id := cluster.Partition{Topic: *t.Topic, ID: p.Partition}
+			s.Partitions = append(s.Partitions, Partition{Partition: id, Leader: p.Leader, Replicas: p.Replicas, InSync: p.ISR})
+			if p.Leader >= 0 {
+				led = append(led, id)
+			}
+		}
+	}
+	slices.SortFunc(s.Partitions, func(a, b Partition) int { return a.Compare(b.Partition) })
+	bounds := m.cluster.Bounds(ctx, led)
+	for i := range s.Partitions {
+		if b, ok := bounds[s.Partitions[i].Partition]; ok && b.Err == nil {
+			s.Partitions[i].Bounds = &b.Value
+		}
+	}
+}

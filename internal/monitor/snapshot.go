@@ -1,0 +1,124 @@
+package monitor
+
+import (
+	"slices"
+	"time"
+
+	"example.com/tidemark/internal/cluster"
+	"example.com/tidemark/internal/history"
+	"example.com/tidemark/internal/lag"
+)
+
+// Snapshot is the outcome of one try at reading the cluster. It never changes.
+type Snapshot struct {
+	// Seq counts the tries. It is 0 until the first has ended.
+	Seq uint64
+	// At is when this try began, and Took how long it lasted.
+	At   time.Time
+	Took time.Duration
+	// ReadAt is when the last try that reached the cluster began; zero if none has.
+	ReadAt time.Time
+
+	// Reachable is false when the monitor is blind, and Problem then says why.
+	Reachable bool
+	Problem   string
+	// Complete is false if some group, or some offset of one, could not be read.
+	Complete bool
+	// Errors are those that `status` would give, and any trouble with the history.
+	Errors []string
+	// Unsaved is set if this sample could not be added to the history.
+	Unsaved bool
+
+	ClusterID string
+	Brokers   []cluster.Broker
+	// Partitions is the whole cluster, in order, if Options.AllPartitions is set.
+	Partitions []Partition
+
+	// Groups are worst first. One that cannot be read stays, as unknown.
+	Groups []*Group
+	// Expired holds the groups that lost commits with a backlog in the last day,
+	// and have not committed there since. It is in order of name.
+	Expired []Expiry
+
+	byName     map[string]*Group
+	superseded chan struct{}
+}
+
+// Age is how old the figures are; false if there are none yet.
+func (s *Snapshot) Age(now time.Time) (time.Duration, bool) {
+	return max(now.Sub(s.ReadAt), 0), !s.ReadAt.IsZero()
+}
+
+// Group returns the named group, or nil.
+func (s *Snapshot) Group(name string) *Group { return s.byName[name] }
+
+// Readers returns the groups with a commit or an assignment on a topic, worst first.
+func (s *Snapshot) Readers(topic string) []*Group {
+	return slices.DeleteFunc(slices.Clone(s.Groups), func(g *Group) bool { return !slices.Contains(g.Topics, topic) })
+}
+
+// Expiry says that a group's commits vanished while it had a backlog.
+type Expiry struct {
+	Group string `json:"group"`
+	history.Expiry
+}
+
+// Partition is one partition, whoever reads it.
+type Partition struct {
+	cluster.Partition
+	Leader           int32 // -1 if it has none
+	Replicas, InSync []int32
+	Bounds           *cluster.Bounds // nil if they could not be read
+}
+
+// Group is a group as `status` judges it, and what only watching can tell.
+// Its Rows are nil: see WithRows.
+type Group struct {
+	lag.Group
+	// Since is when it was first seen to have its verdict.
+	Since *time.Time `json:"verdict_since"`
+	// The rates are offsets a second on its partitions, over about a minute.
+	ProduceRate *float64 `json:"produce_rate"`
+	ConsumeRate *float64 `json:"consume_rate"`
+	// CatchUp is an estimate, from the rates. It is nil if the group is not gaining.
+	CatchUp *lag.Seconds `json:"catch_up_seconds"`
+	// LostTotal is all that it was seen to lose, even if it has since moved on.
+	LostTotal int64 `json:"lost_total"`
+	// OffsetsExpireExact is false if OffsetsExpireAt is an estimate, or nil.
+	OffsetsExpireExact bool `json:"offsets_expire_exact"`
+	// SizeLoss is for the partition on which retention.bytes is closest behind it.
+	SizeLoss *Forecast `json:"size_loss_forecast"`
+
+	// Topics are those that it was last seen to read, in order.
+	Topics []string `json:"-"`
+	// Partitions is the number of its rows.
+	Partitions int `json:"-"`
+	// Spark is its time lag in the latest samples, oldest first; NaN if unknown.
+	Spark []float32 `json:"-"`
+	// Unreadable is set if its members, its commits or any row could not be judged.
+	Unreadable bool `json:"-"`
+	// Provisional is set if it is late, and has not yet been watched for a window.
+	Provisional bool `json:"-"`
+
+	state *lag.GroupState
+	rules lag.Rules
+}
+
+// Forecast estimates when size retention could reach a group's oldest unread
+// record, if the group reads no further.
+type Forecast struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	// Used is the share of retention.bytes that its backlog fills.
+	Used float64 `json:"retention_used"`
+	// At is nil while nothing is being produced.
+	At *time.Time `json:"estimated_loss_at"`
+}
+
+// WithRows returns the group with its rows. They are worked out on each call,
+// since keeping them would take five times the memory of all the rest.
+func (g *Group) WithRows() Group {
+	full := *g
+	full.Rows = evaluate(g.state, g.rules).Rows
+	return full
+}

@@ -1,0 +1,81 @@
+package survey
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"example.com/tidemark/internal/cluster"
+	"example.com/tidemark/internal/lag"
+)
+
+const mostMarks = 48
+
+// searchAges are where a log's past is probed, when its marks are first needed.
+var searchAges = []time.Duration{24 * time.Hour, 4 * time.Hour, time.Hour, 15 * time.Minute, 4 * time.Minute, 15 * time.Second}
+
+// advance notes that the offsets which are new came since the last reading. The
+// marks stand at both ends of that stretch, so idle time is never spread over it.
+func (m *logMemory) advance(log *lag.Log, now time.Time, maxTimeLag time.Duration) {
+	switch {
+	case m.marks == nil || log.HighWatermark == m.log.HighWatermark:
+	case now.Sub(m.readAt) > maxTimeLag:
+		m.marks = nil // too coarse to judge by: search again
+	default:
+		m.marks = thinMarks(lag.NewTimeline(append(m.marks,
+			lag.Mark{Offset: m.log.HighWatermark, Time: m.readAt}, lag.Mark{Offset: log.HighWatermark - 1, Time: now})), now)
+	}
+	m.log, m.readAt = log, now
+}
+
+// thinMarks drops the marks that their neighbours predict best for their age.
+func thinMarks(marks lag.Timeline, now time.Time) lag.Timeline {
+	for len(marks) > mostMarks {
+		needless, least := 1, math.Inf(1)
+		for i := 1; i < len(marks)-1; i++ {
+			predicted := lag.Timeline{marks[i-1], marks[i+1]}.At(marks[i].Offset)
+			if miss := predicted.Sub(marks[i].Time).Abs().Seconds() / max(now.Sub(marks[i].Time).Seconds(), 1); miss < least {
+				needless, least = i, miss
+			}
+		}
+		marks = slices.Delete(marks, needless, needless+1)
+	}
+	return marks
+}
+
+// estimateAges dates the backlogs whose first record was not read.
+func (w *Watcher) estimateAges(ctx context.Context, s *survey, unreached []pendingRead) {
+	found := map[cluster.Partition][]lag.Mark{}
+	for _, r := range unreached {
+		if r.memory.marks == nil {
+			found[r.start.Partition] = []lag.Mark{{Offset: r.memory.log.HighWatermark - 1, Time: r.memory.readAt}}
+		}
+	}
+	times := []time.Time{{}, w.takenAt.Add(-w.MaxTimeLag)}
+	for _, age := range searchAges {
+		times = append(times, w.takenAt.Add(-age))
+	}
+	for _, t := range times {
+		for p, got := range s.cluster.OffsetsAt(ctx, slices.Collect(maps.Keys(found)), t) {
+			if got.Err != nil || (got.Value == nil && t.IsZero()) {
+				delete(found, p)
+			} else {
+				found[p] = append(found[p], marksFromSearch(t, got.Value, s.logs[p])...)
+			}
+		}
+	}
+	for p, marks := range found {
+		// The log has grown during the searches, and advance dates the rest.
+		m := w.logs[p]
+		m.marks = lag.NewTimeline(slices.DeleteFunc(marks, func(mark lag.Mark) bool { return mark.Offset >= m.log.HighWatermark }))
+	}
+	for _, r := range unreached {
+		oldest := r.memory.marks.At(r.from.Offset)
+		// One offset that nobody reads for long is most likely a transaction marker.
+		if r.backlog.Count > 1 || w.takenAt.Sub(oldest) <= w.MaxTimeLag {
+			r.backlog.Oldest = oldest
+		}
+	}
+}
