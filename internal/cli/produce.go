@@ -150,7 +150,7 @@ func (p *produce) checkTopic(ctx context.Context, kafka *cluster.Cluster) error 
 	case err != nil:
 		return p.explain(err)
 	case topicIsMissing(topic):
-		return fmt.Errorf("topic %q does not exist; create it with: %s", p.topic, text.ShellJoin("tidemark", "topic", "create", p.topic))
+		return fmt.Errorf("topic %q does not exist; create it with: %s", p.topic, p.suggest("topic create", []string{p.topic}))
 	case topic.ErrorCode != 0:
 		return topicError(p.topic, kerr.ErrorForCode(topic.ErrorCode), "")
 	case p.partition < 0 || int(p.partition) >= len(topic.Partitions):

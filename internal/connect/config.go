@@ -55,6 +55,8 @@ func readConfig(src Sources) (*config, error) {
 	return c, nil
 }
 
+var dottedKey = regexp.MustCompile(`^[a-z]+\.[\w.-]+$`)
+
 func (c *config) readFile(path string) error {
 	text, err := properties.ReadText(path)
 	if err != nil {
@@ -70,6 +72,10 @@ func (c *config) readFile(path string) error {
 	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
+	}
+	// Nearly every key of Kafka's has a dot, and a file of another kind parses all the same.
+	if len(entries) > 0 && !slices.ContainsFunc(entries, func(e properties.Entry) bool { return dottedKey.MatchString(e.Key) }) {
+		c.warnf("%s does not look like a file of Kafka client properties", path)
 	}
 	c.dir = filepath.Dir(path)
 	spelling := map[string]string{}

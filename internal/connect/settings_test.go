@@ -117,6 +117,7 @@ func TestWarnings(t *testing.T) {
 	const login = "security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\nsasl.username=svc\nsasl.password=hunter2\n"
 	for file, want := range map[string]string{
 		"sasl.username=svc\nsasl.password=hunter2":          "security.protocol is PLAINTEXT, so there is no login; not used: sasl.password, sasl.username",
+		"kafka:\n  password: hunter2":                       "does not look like a file of Kafka client properties",
 		"ssl.ca.location=absent":                            "security.protocol is PLAINTEXT, so the connection is not encrypted; not used: ssl.ca.location",
 		login + "enable.ssl.certificate.verification=false": "anyone on the network can pose as the broker",
 		login + "ssl.protocol=TLS\nsasl.password=a\\\\b":    "a backslash in sasl.password is an escape",

@@ -12,7 +12,8 @@ import (
 type options = map[string]string
 
 var valid = map[string]options{
-	`a.B required;`: {},
+	"a.B\u00a0required\u00a0p='\u00a0';":                     {"p": "\u00a0"},
+	`a.B required;`:                                          {},
 	`a.B required username="svc" password="pa,ss=1";`:        {"username": "svc", "password": "pa,ss=1"},
 	"a.B REQUIRED\n\tuser_x = 'it\"s'\r\n flag=true ;\n":     {"user_x": `it"s`, "flag": "true"},
 	`a.B optional p="a\"b\\c\'d;e//f/*g*/";`:                 {"p": `a"b\c'd;e//f/*g*/`},

@@ -5,8 +5,10 @@ import (
 	"strings"
 )
 
+const noBreakSpace = '\u00a0'
+
 // scanner splits text as the java.io.StreamTokenizer that Kafka uses does,
-// except that a bare word may start with a digit.
+// except that a bare word may start with a digit, and a no-break space is a blank.
 type scanner struct{ rest string }
 
 func (s *scanner) atEnd() bool {
@@ -24,7 +26,7 @@ func (s *scanner) take(c byte) bool {
 
 func (s *scanner) skipBlanksAndComments() {
 	for {
-		s.rest = strings.TrimLeftFunc(s.rest, func(r rune) bool { return r <= ' ' })
+		s.rest = strings.TrimLeftFunc(s.rest, func(r rune) bool { return r <= ' ' || r == noBreakSpace })
 		switch {
 		case strings.HasPrefix(s.rest, "/*"):
 			_, s.rest, _ = strings.Cut(s.rest[2:], "*/")
@@ -57,7 +59,7 @@ func (s *scanner) text() (string, error) {
 }
 
 func inWord(r rune) bool {
-	return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r >= 0xa0 || strings.ContainsRune(".-_$", r)
+	return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r > noBreakSpace || strings.ContainsRune(".-_$", r)
 }
 
 func (s *scanner) quoted(quote byte) (string, error) {

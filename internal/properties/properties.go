@@ -12,11 +12,12 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf16"
+	"unicode/utf8"
 )
 
 const (
 	maxFileSize = 4 << 20
-	blanks      = " \t\f"
+	blanks      = " \t\f\u00a0" // the last comes with text pasted from a web page
 )
 
 // Entry is one setting, with the line on which it starts.
@@ -76,7 +77,7 @@ func Parse(text string, verbatim func(key string) bool) ([]Entry, error) {
 	var entries []Entry
 	for i := 0; i < len(lines); i++ {
 		// Files joined with cat keep each part's byte order mark.
-		line := strings.TrimLeft(lines[i], blanks+"\ufeff\u00a0")
+		line := strings.TrimLeft(lines[i], blanks+"\ufeff")
 		if line == "" || line[0] == '#' || line[0] == '!' {
 			continue
 		}
@@ -121,26 +122,27 @@ func endsInEscape(s string) bool {
 }
 
 func split(line string) (key, value string) {
-	end := 0
-	for end < len(line) && !strings.ContainsRune("=:"+blanks, rune(line[end])) {
-		if line[end] == '\\' {
-			end++
+	end, escaped := len(line), false
+	for i, r := range line {
+		if !escaped && strings.ContainsRune("=:"+blanks, r) {
+			end = i
+			break
 		}
-		end++
+		escaped = !escaped && r == '\\'
 	}
-	end = min(end, len(line))
 	value = strings.TrimLeft(line[end:], blanks)
 	if value != "" && (value[0] == '=' || value[0] == ':') {
 		value = strings.TrimLeft(value[1:], blanks)
 	}
-	return strings.TrimSuffix(line[:end], "\u00a0"), value
+	return line[:end], value
 }
 
 // trimEnd drops trailing blanks, keeping one that is escaped.
 func trimEnd(raw string) string {
 	trimmed := strings.TrimRight(raw, blanks)
 	if len(trimmed) < len(raw) && endsInEscape(trimmed) {
-		return raw[:len(trimmed)+1]
+		_, size := utf8.DecodeRuneInString(raw[len(trimmed):])
+		return raw[:len(trimmed)+size]
 	}
 	return trimmed
 }

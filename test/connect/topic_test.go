@@ -22,7 +22,12 @@ func wantFailure(t *testing.T, command harness.Command, want string) {
 
 func TestTopicCommandsAgreeWithKafkasTool(t *testing.T) {
 	t.Parallel()
-	kafka, name := harness.SharedKafka(t), harness.Name(t)
+	t.Run("kafka", func(t *testing.T) { topicLife(t, harness.SharedKafka(t)) })
+	t.Run("embedded", func(t *testing.T) { topicLife(t, harness.StartEmbedded(t)) })
+}
+
+func topicLife(t *testing.T, kafka *harness.Cluster) {
+	name := harness.Name(t)
 	kafka.Tidemark(t, "topic", "create", name, "--partitions", "3", "--set", "cleanup.policy=compact").Output(t)
 	kafka.Tidemark(t, "produce", name, "-k", "k", "-p", "2").WithStdin("a\nb\n").Output(t)
 	wantFailure(t, kafka.Tidemark(t, "produce", name).WithStdin("no key\n"), "1 record sent, 0 acknowledged")
