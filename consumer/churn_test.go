@@ -133,7 +133,7 @@ func (c *churn) kill(m *churner) {
 		}
 	}
 	c.mu.Unlock()
-	m.member.kill()
+	m.kill()
 	<-m.result
 }
 

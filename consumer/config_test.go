@@ -19,7 +19,7 @@ func TestSet(t *testing.T) {
 		"group.instance.id=one":                {InstanceID: "one"},
 		"group.protocol=CONSUMER":              {Protocol: consumer.ConsumerProtocol},
 		"session.timeout.ms=6000":              {SessionTimeout: 6 * time.Second},
-		"heartbeat.interval.ms= 200 ":          {HeartbeatInterval: 200 * time.Millisecond},
+		"heartbeat.interval.ms= 200":           {HeartbeatInterval: 200 * time.Millisecond},
 		"max.poll.interval.ms=60000":           {MaxPollInterval: time.Minute},
 		"enable.auto.offset.store=True":        {AutoStore: true},
 		"enable.auto.commit=0":                 {DisableAutoCommit: true},

@@ -94,9 +94,9 @@ func (m *member) refuseData(event consumer.Event) {
 	}
 }
 
-func (m *member) awaitWarning(cause error) *consumer.Warning {
+func (m *member) awaitWarning(cause error) {
 	m.t.Helper()
-	return await(m, func(w *consumer.Warning) bool { return errors.Is(w.Err, cause) })
+	await(m, func(w *consumer.Warning) bool { return errors.Is(w.Err, cause) })
 }
 
 func (m *member) awaitError() error {
