@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"example.com/tidemark/internal/alert"
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/metrics"
 	"example.com/tidemark/internal/monitor"
@@ -20,14 +22,21 @@ type monitorService struct {
 	app     *app
 	monitor *monitor.Monitor
 	metrics http.Handler
+	alerts  *alert.Dispatcher
 }
 
 // start checks all that can be checked without the cluster, and opens the history.
 // The caller goes on to run, or else to monitor.Close.
-func (m *monitorFlags) start(client *clientFlags, dataDir, _ string) (*monitorService, error) {
+func (m *monitorFlags) start(client *clientFlags, dataDir, configFile string) (*monitorService, error) {
 	opts, err := m.options()
 	if err != nil {
 		return nil, err
+	}
+	var config alert.Config
+	if configFile != "" {
+		if config, err = alert.LoadConfig(configFile, client.app.Getenv); err != nil {
+			return nil, err
+		}
 	}
 	settings, err := client.settings()
 	if err != nil {
@@ -45,8 +54,16 @@ func (m *monitorFlags) start(client *clientFlags, dataDir, _ string) (*monitorSe
 	if s.monitor, err = monitor.New(opts); err != nil {
 		return nil, err
 	}
+	s.alerts, err = alert.New(config, alert.Options{
+		Cluster: cmp.Or(m.clusterName, opts.Address), StateFile: s.monitor.FileFor("alerts.json"), Warn: s.app.warnf, Now: opts.Now,
+	})
+	if err != nil {
+		s.monitor.Close()
+		return nil, err
+	}
 	s.metrics = metrics.Handler(s.monitor.Snapshot, metrics.Options{
 		Dialects: m.dialects, TotalsOnly: m.totalsOnly, ClusterName: m.clusterName, Version: version(), Now: opts.Now,
+		Deliveries: s.alerts.Deliveries,
 	})
 	return s, nil
 }
@@ -55,6 +72,9 @@ func (m *monitorFlags) start(client *clientFlags, dataDir, _ string) (*monitorSe
 func (s *monitorService) run(ctx context.Context) error {
 	var wg sync.WaitGroup
 	defer wg.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	wg.Go(func() { s.alerts.Run(ctx, s.monitor) })
 	wg.Go(func() { s.report(ctx) })
 	return s.monitor.Run(ctx)
 }

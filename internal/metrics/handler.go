@@ -14,6 +14,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"example.com/tidemark/internal/alert"
 	"example.com/tidemark/internal/monitor"
 )
 
@@ -44,15 +45,8 @@ type Options struct {
 	ClusterName string
 	Version     string
 	// Deliveries, if set, tells how each alert route is doing.
-	Deliveries func() []Delivery
+	Deliveries func() []alert.Delivery
 	Now        func() time.Time
-}
-
-// Delivery is the state of one alert route.
-type Delivery struct {
-	Route    string
-	Waiting  int
-	Failures uint64
 }
 
 // Handler serves the latest snapshot.

@@ -49,7 +49,7 @@ func (m *Monitor) sample(parent context.Context) error {
 		s.Problem, s.Errors, s.Brokers = err.Error(), []string{"cannot read the cluster: " + err.Error()}, nil
 		sight = m.ledger.blindSight(s.At, err)
 	} else {
-		s.Reachable, s.ReadAt, s.Complete = true, s.At, len(sight.Gaps) == 0
+		s.Reachable, s.ReadAt, s.Complete, s.MayLackGroups = true, s.At, len(sight.Gaps) == 0, sight.MayLackGroups
 		s.Errors = slices.Concat(sight.Gaps, sight.Notes, s.Errors)
 	}
 	m.save(s, m.ledger.enter(s, sight, m.topicGone(ctx)))

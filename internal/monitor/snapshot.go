@@ -24,6 +24,8 @@ type Snapshot struct {
 	Problem   string
 	// Complete is false if some group, or some offset of one, could not be read.
 	Complete bool
+	// MayLackGroups is set if some broker did not list its groups.
+	MayLackGroups bool
 	// Errors are those that `status` would give, and any trouble with the history.
 	Errors []string
 	// Unsaved is set if this sample could not be added to the history.

@@ -34,6 +34,8 @@ type Watcher struct {
 // Sight is one survey by a Watcher.
 type Sight struct {
 	lag.Snapshot
+	// MayLackGroups is set if some broker did not list its groups.
+	MayLackGroups bool
 	// Capacity is about how many offsets retention.bytes keeps, for each log that
 	// has such a limit and something unread.
 	Capacity map[*lag.Log]float64
@@ -48,10 +50,12 @@ func (w *Watcher) Take(ctx context.Context, c *cluster.Cluster, known []string) 
 		Request: Request{Budget: w.budget(), MaxTimeLag: w.MaxTimeLag, Now: w.Now, Progress: func(string) {}},
 		cluster: c, logs: map[cluster.Partition]*lag.Log{},
 	}
-	if err := w.readGroups(ctx, s, known); err != nil {
+	listing, err := c.ListGroups(ctx)
+	if err != nil {
 		return nil, err
 	}
-	sight := &Sight{Unpicked: w.keepReaders(s)}
+	w.readGroups(ctx, s, listing, known)
+	sight := &Sight{MayLackGroups: len(listing.Gaps) > 0, Unpicked: w.keepReaders(s)}
 	s.readLogs(ctx)
 	s.confirmLosses(ctx)
 	w.rememberLogs(s)
@@ -81,11 +85,7 @@ func (w *Watcher) budget() int64 {
 	return max(int64(DefaultBudget*waited.Minutes()), leastBudget)
 }
 
-func (w *Watcher) readGroups(ctx context.Context, s *survey, known []string) error {
-	listing, err := s.cluster.ListGroups(ctx)
-	if err != nil {
-		return err
-	}
+func (w *Watcher) readGroups(ctx context.Context, s *survey, listing cluster.Listing, known []string) {
 	for _, err := range listing.Gaps {
 		s.gaps.add("groups may be missing", "", "", err)
 	}
@@ -112,7 +112,6 @@ func (w *Watcher) readGroups(ctx context.Context, s *survey, known []string) err
 			s.groups = append(s.groups, g)
 		}
 	}
-	return nil
 }
 
 // keepReaders applies PickTopic, and returns the groups that it leaves out.
