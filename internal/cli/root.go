@@ -14,6 +14,7 @@ func (a *app) rootCommand() *cobra.Command {
   tidemark group describe billing -b kafka:9092`,
 		a.statusCommand(),
 		a.groupCommand(),
+		a.consumerGroupsCommand(),
 		a.topicCommand(),
 		a.upCommand(),
 		a.brokerCommand(),

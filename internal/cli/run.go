@@ -36,6 +36,9 @@ func Main() int {
 // Run runs one command and returns its exit code. As in os.Args, args starts
 // with the program's name.
 func Run(ctx context.Context, args []string, env Env) int {
+	if isKafkaTool(args[0]) {
+		return runAsKafkaTool(ctx, args[1:], env)
+	}
 	a := &app{Env: env}
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args[1:]...)) // cobra reads os.Args when given nil
