@@ -114,7 +114,7 @@ func distinct[K comparable](keys []K) []K {
 // inBatches splits a broker's groups so that each reply stays modest and the
 // number of requests does not grow with the number of groups.
 func inBatches[V any](ask asker[string, V]) asker[string, V] {
-	const smallest, most = 1000, 3
+	const smallest, most = 1000, 2
 	return func(ctx context.Context, broker int32, groups []string, out answers[string, V]) error {
 		for batch := range slices.Chunk(groups, max(smallest, (len(groups)+most-1)/most)) {
 			if err := ask(ctx, broker, batch, out); err != nil {

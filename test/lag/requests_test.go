@@ -58,7 +58,7 @@ func (s *scene) surveyWithSlowReplies() lag.Group {
 }
 
 func TestRequestsForAHundredThousandRows(t *testing.T) {
-	const groups, partitions = 2500, 40
+	const groups, partitions = 1250, 80
 	onBoth(t, partitions, nil, func(s *scene) {
 		for p := range int32(partitions) {
 			s.produce(p, 10, 0)
@@ -102,7 +102,8 @@ func TestPastTheBudgetFiguresAreBoundsAndEstimates(t *testing.T) {
 		for i := range 32 {
 			r := s.records(0, 1, max(time.Duration(20-i)*time.Hour, 30*time.Second))[0]
 			r.Value = make([]byte, 50_000)
-			random.Read(r.Value)
+			_, err := random.Read(r.Value)
+			s.check(err)
 			s.send(s.writer, r)
 		}
 		names := []string{s.name + "a", s.name + "b", s.name + "c"}
