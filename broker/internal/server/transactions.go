@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -81,10 +82,13 @@ func (c call) txnOffsetCommit(req *kmsg.TxnOffsetCommitRequest) (resp *kmsg.TxnO
 		return resp
 	}
 	resp = kmsg.NewPtrTxnOffsetCommitResponse()
-	code := refuse.Code(writeRefusal(err, req.Version >= 4))
+	refusal := writeRefusal(err, req.Version >= 4)
 	for _, t := range req.Topics {
 		refused := kmsg.TxnOffsetCommitResponseTopic{Topic: t.Topic}
+		topic := c.Store.Topic(t.Topic)
 		for _, p := range t.Partitions {
+			_, unknown := partitionOf(topic, p.Partition)
+			code := refuse.Code(cmp.Or(unknown, refusal))
 			refused.Partitions = append(refused.Partitions, kmsg.TxnOffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: code})
 		}
 		resp.Topics = append(resp.Topics, refused)
