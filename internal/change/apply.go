@@ -17,7 +17,7 @@ import (
 // The error is nil only if every step was written and read back. With no
 // result, nothing was written anywhere.
 func (e *Engine) Apply(ctx context.Context, p *Plan) (*Result, error) {
-	if err := p.Refusal(); err != nil {
+	if err := cmp.Or(context.Cause(ctx), p.Refusal()); err != nil {
 		return nil, err
 	}
 	lockCtx, cancel := e.bounded(ctx)

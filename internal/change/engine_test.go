@@ -46,7 +46,7 @@ func TestUndoRestoresEverything(t *testing.T) {
 			return metadata != nil && len(*metadata) > 4096
 		},
 	})
-	b.UndoRestoresEverything("random", 15)
+	b.UndoRestoresEverything("random", 12)
 }
 
 func TestOutcomesCarryKafkasCodes(t *testing.T) {

@@ -41,7 +41,8 @@ type Plan struct {
 	// broker still refuses it for the topics that they subscribe to.
 	WhileActive bool
 
-	busy error // why the group could not be changed when the plan was made
+	busy       error // why the group could not be changed when the plan was made
+	riskListed map[string]bool
 }
 
 // Step is the change on one partition.
@@ -158,8 +159,10 @@ func (p *Plan) notef(format string, args ...any) {
 	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
 }
 
+// riskf adds a risk once, however many partitions share it.
 func (p *Plan) riskf(format string, args ...any) {
-	if risk := fmt.Sprintf(format, args...); !slices.Contains(p.Risks, risk) {
+	if risk := fmt.Sprintf(format, args...); !p.riskListed[risk] {
+		p.riskListed[risk] = true
 		p.Risks = append(p.Risks, risk)
 	}
 }

@@ -96,7 +96,10 @@ func (s *snapshot) boundedStep(p Partition) (Step, error) {
 }
 
 func (s *snapshot) newPlan(action, summary string) *Plan {
-	return &Plan{Action: action, Summary: summary, ClusterID: s.clusterID, Group: s.group.name, GroupExists: s.group.exists}
+	return &Plan{
+		Action: action, Summary: summary, ClusterID: s.clusterID, Group: s.group.name, GroupExists: s.group.exists,
+		riskListed: map[string]bool{},
+	}
 }
 
 // finish puts the steps in order and records whether they could be applied now.

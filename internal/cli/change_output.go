@@ -16,7 +16,7 @@ import (
 // changeOutput shows each plan, and then either unapplied, or each outcome and finish.
 type changeOutput interface {
 	plan(*change.Plan) error
-	unapplied(plans []*change.Plan, refused error) error
+	unapplied(plans []*change.Plan, refused bool) error
 	outcome(*change.Plan, *change.Result, error) error
 	finish() error
 }
@@ -49,7 +49,7 @@ func (j *changeJSON) add(p *change.Plan, result *change.Result, err error) {
 	j.Changes = append(j.Changes, view)
 }
 
-func (j *changeJSON) unapplied(plans []*change.Plan, _ error) error {
+func (j *changeJSON) unapplied(plans []*change.Plan, _ bool) error {
 	for _, p := range plans {
 		j.add(p, nil, p.Refusal())
 	}
@@ -152,7 +152,7 @@ func planRemarks(r change.Report) []string {
 		remarks = append(remarks, strings.Join(concerns[note], ", ")+": "+note+".")
 	}
 	if r.Replayed != nil && len(r.Partitions) > 1 {
-		remarks = append(remarks, fmt.Sprintf("In all, this replays %s and skips %s.", text.Plural(*r.Replayed, "offset"), text.Count(*r.Skipped)))
+		remarks = append(remarks, planTotal(r))
 	}
 	if r.CreatesGroup {
 		remarks = append(remarks, "The group does not exist: this creates the group.")
@@ -163,8 +163,22 @@ func planRemarks(r change.Report) []string {
 	return append(remarks, r.Notes...)
 }
 
-func (t *changeText) unapplied(plans []*change.Plan, refused error) error {
-	if refused != nil {
+func planTotal(r change.Report) string {
+	total := fmt.Sprintf("In all, this replays %s and skips %s", text.Plural(*r.Replayed, "offset"), text.Count(*r.Skipped))
+	unknown := 0
+	for _, p := range r.Partitions {
+		if p.Replayed == nil {
+			unknown++
+		}
+	}
+	if unknown > 0 {
+		total += ", apart from " + text.Plural(unknown, "partition") + " where that is not known"
+	}
+	return total + "."
+}
+
+func (t *changeText) unapplied(plans []*change.Plan, refused bool) error {
+	if refused {
 		return nil
 	}
 	// Name what the next run would otherwise choose afresh.

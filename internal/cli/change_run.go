@@ -89,7 +89,7 @@ func (c *changeFlags) run(plan planner) error {
 		}
 		refused := interruptedOr(ctx, refusals(plans))
 		if refused != nil || !c.execute {
-			return errors.Join(out.unapplied(plans, refused), c.explainRefusal(refused))
+			return errors.Join(out.unapplied(plans, refused != nil), c.explainRefusal(refused))
 		}
 		return c.apply(ctx, engine, plans, out)
 	})
@@ -167,7 +167,8 @@ func (c *changeFlags) apply(ctx context.Context, engine *change.Engine, plans []
 		case err == nil:
 		case result != nil && result.Status != journal.Failed:
 			failures = append(failures, fmt.Errorf("change %d to group %q is %s: %w", result.ID, p.Group, statusPhrases[result.Status], err))
-		case len(plans) == 1:
+		// Next to other groups, or a record that may have been kept, "nothing" would be untrue.
+		case len(plans) == 1 && (result == nil || p.Skipped == nil):
 			failures = append(failures, c.explainRefusal(err))
 		default:
 			failures = append(failures, fmt.Errorf("group %q was not changed: %w", p.Group, err))

@@ -53,7 +53,7 @@ time. It is in UTC unless it, or --timezone, says otherwise.`,
 	f.Var(&r.offset, "to-offset", "go to this `offset`, clamped to the log")
 	f.Var(&r.shift, "shift-by", "move by `n` offsets, back if negative, clamped to the log")
 	f.StringVar(&r.datetime, "to-datetime", "", "go to the first record at or after this `time`")
-	f.StringVar(&r.duration, "by-duration", "", "go back this `long` from now: 90m, 2d or PT2H")
+	f.StringVar(&r.duration, "by-duration", "", "go back this `duration` from now: 90m, 2d or PT2H")
 	f.StringVar(&r.zone, "timezone", "", "`zone` of a time that names none: local, +05:30,\nEurope/Berlin (default UTC)")
 	f.StringVar(&r.file, "from-file", "", "go to the offsets in a CSV `file` or a backup")
 	return cmd

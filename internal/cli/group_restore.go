@@ -12,6 +12,7 @@ import (
 
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/offsetfile"
+	"example.com/tidemark/internal/text"
 )
 
 func (a *app) groupRestoreCommand() *cobra.Command {
@@ -111,14 +112,22 @@ func chooseGroups(file *offsetfile.File, names []string, scope change.Scope) ([]
 		}
 		file.Groups[0].Name = names[0]
 	}
-	var chosen []offsetfile.Group
+	var chosen, others []offsetfile.Group
 	for _, g := range file.Groups {
 		g.Offsets = slices.DeleteFunc(g.Offsets, func(o offsetfile.Offset) bool {
 			return !scope.Includes(change.Partition{Topic: o.Topic, ID: o.Partition})
 		})
-		if len(g.Offsets) > 0 && (len(names) == 0 || slices.Contains(names, g.Name)) {
+		switch {
+		case len(g.Offsets) == 0:
+		case len(names) == 0 || slices.Contains(names, g.Name):
 			chosen = append(chosen, g)
+		default:
+			others = append(others, g)
 		}
+	}
+	if len(others) > 0 { // One of them may be a misspelling.
+		file.Warnings = append(file.Warnings, fmt.Sprintf("leaving out %s, starting with %q on line %d",
+			text.Plural(len(others), "other group"), others[0].Name, others[0].Offsets[0].Line))
 	}
 	inScope := ""
 	if !scope.Committed {

@@ -42,6 +42,9 @@ func readCSV(data []byte) (*File, error) {
 			continue
 		}
 		group, offset, err := shape.read(r)
+		if err != nil && r.line < shape.line {
+			err = fmt.Errorf("%w; if this is a title, remove it or put a header row below it", err)
+		}
 		if err != nil {
 			return nil, lineError(r.line, "%w", err)
 		}
@@ -136,7 +139,7 @@ func dataLayout(r row) (layout, bool) {
 	first := slices.IndexFunc(r.cells, func(cell string) bool { return cell != "" })
 	for _, topic := range []int{first + 1, first} {
 		width := topic + 3
-		if len(r.cells) < width || r.used() > width || !wholeNumber.MatchString(r.cell(topic+1)) {
+		if len(r.cells) < width || r.used() > width || !isNumber(r.cell(topic+1)) {
 			continue
 		}
 		l := layout{group: -1, topic: topic, partition: topic + 1, offset: topic + 2, width: width, line: r.line}
@@ -144,7 +147,7 @@ func dataLayout(r row) (layout, bool) {
 			return l, true
 		}
 		// "orders,0,120," is a row without a group, and an empty column.
-		if r.cell(l.offset) != "" || !wholeNumber.MatchString(r.cell(topic)) {
+		if r.cell(l.offset) != "" || !isNumber(r.cell(topic)) {
 			l.group = first
 			return l, true
 		}
@@ -192,6 +195,10 @@ var (
 	scientific  = regexp.MustCompile(`^\d+([.,]\d+)?[eE][-+]?\d+$`)
 	separated   = regexp.MustCompile(`^\d+([.,'’ \x{a0}\x{202f}]\d+)+$`)
 )
+
+func isNumber(cell string) bool {
+	return wholeNumber.MatchString(cell) || scientific.MatchString(cell)
+}
 
 func integer(name, cell string, bits int) (int64, error) {
 	m := wholeNumber.FindStringSubmatch(cell)

@@ -16,7 +16,7 @@ import (
 )
 
 // MaxSize is the size in bytes of the largest file that is read or written.
-// It holds about a million offsets.
+// A backup of that size holds about 600,000 offsets.
 const MaxSize = 128 << 20
 
 var errTooLarge = fmt.Errorf("the file is larger than the limit of %d MiB", MaxSize>>20)

@@ -77,6 +77,7 @@ var unreadable = map[string]struct{ text, want string }{
 	"cut in a quote":       {"orders,0,120\norders,1,\"45", "line 2: a quotation mark"},
 	"cut in a character":   {utf16(unicode.LittleEndian, unicode.UseBOM, "orders,0,120\n")[:25], "line 1: the file is cut short"},
 	"damaged first row":    {"orders,O,120\norders,1,4500\n", `line 1: the partition "O" is not a whole number`},
+	"title, no header":     {"Release 7,,\norders,0,120\n", "line 1: the partition is empty; if this is a title"},
 	"offsets above header": {"orders,0,120\ntopic,partition,offset\norders,1,4500\n", "line 2: the partition"},
 	"two offset columns":   {"topic,partition,current-offset,new-offset\norders,0,1,2\n", "line 1: "},
 	"negative":             {"orders,0,-1\n", "line 1: the offset -1 is negative"},
