@@ -152,3 +152,25 @@ func TestDamagedJournalIsReportedAndNotGuessedPast(t *testing.T) {
 	run.OK(t, "group", "undo", "billing", "--execute", "--force", "--id", "1")
 	b.Expect("billing", changetest.Commits{"orders:0": changetest.At(4)})
 }
+
+func TestSavedRecordVersion1(t *testing.T) {
+	run, b := billingScene(t)
+	b.Must(b.Client.ProduceSync(t.Context(), &kgo.Record{
+		Topic: "orders", Partition: 1, Key: []byte("k"), Value: []byte{0xff, 0}, Timestamp: run.Now(),
+		Headers: []kgo.RecordHeader{{Key: "trace"}},
+	}).FirstErr())
+	b.Commit("billing", "orders", 1, changetest.At(0))
+	file := filepath.Join(t.TempDir(), "poison.json")
+	skip := []string{"group", "skip", "billing", "--topic", "orders:1", "--save", file, "--execute"}
+	run.OK(t, skip...)
+	run.OK(t, "group", "undo", "billing", "--execute")
+	run.OK(t, skip...) // The file holds this very record, so it is not in the way.
+
+	got, err := os.ReadFile(file)
+	b.Must(err)
+	want, err := os.ReadFile("testdata/saved-record-v1.json")
+	b.Must(err)
+	if diff := cmp.Diff(string(want), string(got)); diff != "" {
+		t.Error(diff)
+	}
+}

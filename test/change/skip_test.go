@@ -91,12 +91,12 @@ func TestSkipKeepsTheRecord(t *testing.T) {
 		var saved struct {
 			Version, Partition int
 			Key                *string
-			Value              []byte `json:"value_base64"`
+			Value              struct{ Base64 []byte }
 		}
 		data, err := os.ReadFile(file)
 		s.Must(err)
 		s.Must(json.Unmarshal(data, &saved))
-		if saved.Version != 1 || saved.Partition != 2 || saved.Key != nil || !bytes.Equal(saved.Value, record.Value) {
+		if saved.Version != 1 || saved.Partition != 2 || saved.Key != nil || !bytes.Equal(saved.Value.Base64, record.Value) {
 			t.Errorf("the file holds %.300s", data)
 		}
 		letter := s.firstRecord(dead)
