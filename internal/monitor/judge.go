@@ -40,7 +40,7 @@ func (t *track) judge(state *lag.GroupState, capacity map[*lag.Log]float64, opts
 		g.Reason = strings.TrimSuffix(g.Reason, ".") + " (an estimate, from when the group was last seen active)."
 	}
 	g.Partitions = len(g.Rows)
-	g.Unreadable = state.MembersErr != nil || state.CommitsErr != nil || slices.ContainsFunc(g.Rows, unreadable)
+	g.Unreadable = state.MembersErr != nil || state.CommitsErr != nil || slices.ContainsFunc(state.Positions, unreadable)
 	g.Provisional = opts.Window > 0 && g.rules.History == nil && g.Late(opts.MaxTimeLag) && g.Verdict < lag.PastEnd
 	t.addRates(g)
 	t.addForecast(g, capacity)
@@ -48,9 +48,11 @@ func (t *track) judge(state *lag.GroupState, capacity map[*lag.Log]float64, opts
 	return g
 }
 
-// unreadable leaves out a row that was read, and whose record has no timestamp.
-func unreadable(r lag.Row) bool {
-	return r.HighWatermark == nil || (r.Verdict == lag.Unknown && !r.UnreadExact)
+// unreadable leaves out what is never to be known: the age of a record with no
+// timestamp, or of one that may not be read.
+func unreadable(p lag.Position) bool {
+	b := p.Backlog
+	return p.Log.Err != nil || (b != nil && (b.Err != nil || (b.Oldest.IsZero() && survey.Unreached(b))))
 }
 
 // expirySlack is how long Kafka may take to act on an expiry, with room to spare.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -97,11 +98,22 @@ func (m *Monitor) adopt(store *history.Store) error {
 		old.Close()
 	}
 	m.ledger, m.unsaved = newLedger(&m.opts, states), nil
+	m.restoreSparks()
 	m.watcher = &survey.Watcher{PickGroup: m.opts.picksGroup, MaxTimeLag: m.opts.MaxTimeLag, Now: m.opts.Now}
 	if !m.opts.Topics.All() {
 		m.watcher.PickTopic = m.opts.Topics.Picks
 	}
 	return nil
+}
+
+func (m *Monitor) restoreSparks() {
+	now := m.opts.Now()
+	for name, t := range m.ledger.tracks {
+		points, _ := m.Series(name, now.Add(-sparkLength*m.opts.Interval), now, math.MaxInt) // without them, it starts empty
+		for _, p := range points {
+			t.addSpark(p.TimeLag)
+		}
+	}
 }
 
 func (m *Monitor) disconnect() {

@@ -194,3 +194,7 @@ func Refusal(b *lag.Backlog) error {
 	}
 	return b.OldestErr
 }
+
+// Unreached reports whether the budget or the time ran out before a backlog's
+// first record was read.
+func Unreached(b *lag.Backlog) bool { return cutShort(b.OldestErr) }
