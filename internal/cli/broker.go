@@ -24,7 +24,6 @@ func (f *brokerFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.dataDir, "data-dir", "", "`directory` to keep the data in (default: the user's data directory)")
 	flags.StringArrayVar(&f.topics, "topic", nil, "create this topic unless it exists, as `name[:partitions]`; may be repeated")
 	flags.StringArrayVar(&f.settings, "set", nil, "a broker setting under Kafka's name, as `key=value`; may be repeated")
-	flags.StringVar(&f.config, "config", "", "a server.properties `file`; KAFKA_* variables and --set overrule it")
 	flags.StringVar(&f.fsync, "fsync", "always", "`always` acknowledges only what is on disk; never leaves flushing to the system")
 	_ = cmd.MarkFlagDirname("data-dir")
 	_ = cmd.RegisterFlagCompletionFunc("fsync", cobra.FixedCompletions([]string{"always", "never"}, cobra.ShellCompDirectiveNoFileComp))
@@ -85,6 +84,7 @@ KAFKA_* variables, then from --set, and the last wins.`,
 		},
 	}
 	flags.register(cmd)
+	cmd.Flags().StringVar(&flags.config, "config", "", "a server.properties `file`; KAFKA_* variables and --set overrule it")
 	return cmd
 }
 

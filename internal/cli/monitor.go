@@ -22,7 +22,7 @@ expression/ between slashes.`,
   tidemark monitor --exclude-groups 'console-*' --metrics-compat kafka_exporter`,
 		Args: namedArgs(),
 	}
-	client, flags := a.addClientFlags(cmd), addMonitorFlags(cmd)
+	client, flags, dashboard := a.addClientFlags(cmd), addMonitorFlags(cmd), addDashboardFlags(cmd)
 	cmd.Flags().StringVar(&dataDir, "data-dir", "", "`directory` for the history (else the user's data directory)")
 	cmd.Flags().StringVar(&configFile, "config", "", "YAML `file` that says where alerts go")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -30,7 +30,7 @@ expression/ between slashes.`,
 		if err != nil {
 			return err
 		}
-		return service.run(cmd.Context())
+		return dashboard.run(cmd.Context(), service, client, flags.clusterName)
 	}
 	return cmd
 }

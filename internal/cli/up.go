@@ -1,11 +1,151 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/tidemark/broker"
+	"example.com/tidemark/internal/demo"
+)
+
+// up runs the broker and a monitor of it. They meet only over the Kafka protocol.
+type up struct {
+	cmd       *cobra.Command
+	broker    brokerFlags
+	client    *clientFlags
+	monitor   *monitorFlags
+	dashboard *dashboard
+	configs   []string
+	demo      bool
+}
 
 func (a *app) upCommand() *cobra.Command {
-	cmd := a.brokerCommand()
-	cmd.Use, cmd.Short = "up", "Start a local Kafka to work against"
-	cmd.Example = `  tidemark up
-  tidemark up --topic orders:3 --data-dir ./data`
-	return cmd
+	u := &up{}
+	u.cmd = &cobra.Command{
+		Use:   "up",
+		Short: "Run a local Kafka broker and its dashboard",
+		Long: `Run the embedded broker, and a monitor of it with its dashboard, until
+interrupted. It takes the flags of both "broker" and "monitor".
+
+--demo adds sample producers and consumers, some of them in trouble, and keeps
+nothing afterwards.`,
+		Example: `  tidemark up --demo --allow-writes --show-records
+  tidemark up --topic orders:3 --data-dir ./data`,
+		Args: namedArgs(),
+		RunE: func(cmd *cobra.Command, _ []string) error { return u.run(cmd.Context()) },
+	}
+	// That variable is for some other cluster, whose login this broker would not know.
+	local := &app{Env: a.Env}
+	local.Getenv = func(name string) string {
+		if name == envCommandConfig {
+			return ""
+		}
+		return a.Getenv(name)
+	}
+	u.broker.register(u.cmd)
+	u.client, u.monitor, u.dashboard = local.addClientFlags(u.cmd), addMonitorFlags(u.cmd), addDashboardFlags(u.cmd)
+	f := u.cmd.Flags()
+	f.Lookup("bootstrap-server").Usage = "`host:port` at which the monitor finds the broker\n(default: its first listener)"
+	f.Lookup("command-config").Usage = "client properties `file` for the monitor, if that\nlistener needs TLS or a login"
+	f.StringArrayVar(&u.configs, "config", nil, "the monitor's .yaml `file`, or the broker's\nserver.properties; give it twice for both")
+	f.BoolVar(&u.demo, "demo", false, "add sample consumers, in a throwaway directory")
+	return u.cmd
+}
+
+func (u *up) run(ctx context.Context) (err error) {
+	monitorConfig, err := u.sortConfigs()
+	if err != nil {
+		return err
+	}
+	if _, err := u.monitor.options(); err != nil {
+		return err
+	}
+	if u.demo {
+		if err := u.prepareDemo(); err != nil {
+			return err
+		}
+		defer os.RemoveAll(u.broker.dataDir)
+	}
+	b, err := u.client.app.startBroker(&u.broker)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, b.Close()) }()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		<-b.Done()
+		stop()
+	}()
+	return u.watch(ctx, b, monitorConfig)
+}
+
+func (u *up) watch(ctx context.Context, b *broker.Broker, monitorConfig string) error {
+	u.client.bootstrap = cmp.Or(u.client.bootstrap, reachableAddress(b.Addr()))
+	if u.demo {
+		samples, err := demo.Start(ctx, u.client.bootstrap)
+		if err != nil {
+			return interruptedOr(ctx, err)
+		}
+		defer samples.Close()
+		u.dashboard.Demo = samples
+		fmt.Fprintf(u.client.app.Stderr, "The demo is running. In another terminal, try: %s\n", u.client.suggest("status", nil))
+	}
+	u.monitor.clusterName = cmp.Or(u.monitor.clusterName, "embedded")
+	service, err := u.monitor.start(u.client, filepath.Join(b.DataDir(), "monitor"), monitorConfig)
+	if err != nil {
+		return err
+	}
+	return u.dashboard.run(ctx, service, u.client, u.monitor.clusterName)
+}
+
+// sortConfigs gives the broker its file, and returns the monitor's.
+func (u *up) sortConfigs() (monitorConfig string, err error) {
+	for _, file := range u.configs {
+		owner := &u.broker.config
+		if slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(file))) {
+			owner = &monitorConfig
+		}
+		if *owner != "" {
+			return "", usageErrorf("--config takes one .yaml file and one properties file, not both %q and %q", *owner, file)
+		}
+		*owner = file
+	}
+	return monitorConfig, nil
+}
+
+func (u *up) prepareDemo() (err error) {
+	if u.broker.dataDir != "" {
+		return usageErrorf("--demo keeps its data in a throwaway directory, so it takes no --data-dir")
+	}
+	for key, value := range demo.BrokerSettings {
+		u.broker.settings = slices.Insert(u.broker.settings, 0, key+"="+value)
+	}
+	if !u.cmd.Flags().Changed("interval") {
+		u.monitor.interval = 2 * time.Second
+	}
+	if !u.cmd.Flags().Changed("window") {
+		u.monitor.window = 6 * time.Second
+	}
+	u.monitor.clusterName = cmp.Or(u.monitor.clusterName, "demo")
+	u.broker.dataDir, err = os.MkdirTemp("", "tidemark-demo-")
+	return err
+}
+
+// reachableAddress turns an address that stands for every interface into loopback's.
+func reachableAddress(bound string) string {
+	if host, port, _ := net.SplitHostPort(bound); host == "" || net.ParseIP(host).IsUnspecified() {
+		return net.JoinHostPort("127.0.0.1", port)
+	}
+	return bound
 }

@@ -1,0 +1,46 @@
+package demo
+
+import "time"
+
+// sample is one consumer group of the demo, with the topic that only it reads.
+type sample struct {
+	group, topic string
+	partitions   int32
+	retention    time.Duration
+	// The topic starts with a past: this many records on each partition, spread evenly over history.
+	records int64
+	history time.Duration
+	// read is how many of them the group has committed.
+	read int64
+	// Each partition gets a new record every produceEvery. The consumer takes workTime over each.
+	produceEvery, workTime time.Duration
+	// poisoned puts a record that cannot be parsed at the commit of partition 0.
+	poisoned bool
+	stopped  bool
+}
+
+const week = 7 * 24 * time.Hour
+
+// The pasts are backdated, so that each group is in its kind of trouble from the first sample.
+var cast = []sample{
+	{
+		group: "checkout", topic: "orders", partitions: 3, retention: week,
+		records: 1200, history: time.Hour, read: 1200, produceEvery: 400 * time.Millisecond,
+	},
+	{
+		group: "search-indexer", topic: "catalog-updates", partitions: 2, retention: week,
+		records: 2400, history: 20 * time.Minute, read: 1900, produceEvery: 200 * time.Millisecond, workTime: 600 * time.Millisecond,
+	},
+	{
+		group: "invoicing", topic: "payments", partitions: 1, retention: week,
+		records: 900, history: time.Hour, read: 690, produceEvery: time.Second, poisoned: true,
+	},
+	{
+		group: "audit-archive", topic: "audit-log", partitions: 2, retention: 4 * time.Hour,
+		records: 1380, history: 230 * time.Minute, read: 180, produceEvery: 2 * time.Second, stopped: true,
+	},
+	{
+		group: "analytics", topic: "clickstream", partitions: 2, retention: time.Hour,
+		records: 3000, history: 150 * time.Minute, read: 900, produceEvery: 500 * time.Millisecond, stopped: true,
+	},
+}

@@ -1,0 +1,98 @@
+package web
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/tidemark/internal/monitor"
+	"example.com/tidemark/internal/text"
+)
+
+// blindness says why the snapshot is not the cluster's present state, or is empty if it is.
+func blindness(snapshot *monitor.Snapshot) string {
+	switch {
+	case snapshot.Seq == 0:
+		return "the first sample has not been taken yet"
+	case !snapshot.Reachable:
+		return snapshot.Problem
+	}
+	return ""
+}
+
+func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
+	if why := blindness(s.Monitor.Snapshot()); why != "" {
+		http.Error(w, why, http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}
+
+func (s *Server) apiGroups(w http.ResponseWriter, _ *http.Request) {
+	snapshot, status := s.Monitor.Snapshot(), http.StatusOK
+	if len(snapshot.Groups) == 0 && !snapshot.Complete {
+		status = http.StatusServiceUnavailable // an empty list would say that there are no groups
+	}
+	writeReport(w, status, snapshot, snapshot.Groups)
+}
+
+func (s *Server) apiGroup(w http.ResponseWriter, r *http.Request) {
+	snapshot, query := s.Monitor.Snapshot(), r.URL.Query()
+	switch g := snapshot.Group(query.Get("name")); {
+	case !query.Has("name"):
+		writeReport(w, http.StatusBadRequest, snapshot, nil, "name the group, as in /api/v1/group?name=billing")
+	case g != nil:
+		writeReport(w, http.StatusOK, snapshot, []*monitor.Group{g})
+	case !snapshot.Complete:
+		writeReport(w, http.StatusServiceUnavailable, snapshot, nil, fmt.Sprintf("whether group %q exists is not known", query.Get("name")))
+	default:
+		writeReport(w, http.StatusNotFound, snapshot, nil, fmt.Sprintf("there is no group %q among those watched", query.Get("name")))
+	}
+}
+
+// reportHead is all of a report but its groups.
+type reportHead struct {
+	Reachable bool       `json:"reachable"`
+	ReadAt    *time.Time `json:"read_at"`
+	Errors    []string   `json:"errors"`
+}
+
+// writeReport encodes one group at a time, so that a million rows are never in memory at once.
+func writeReport(w http.ResponseWriter, status int, snapshot *monitor.Snapshot, groups []*monitor.Group, errors ...string) {
+	head := reportHead{Reachable: snapshot.Reachable, Errors: append(append([]string{}, errors...), snapshot.Errors...)}
+	if why := blindness(snapshot); why != "" && !slices.ContainsFunc(head.Errors, func(e string) bool { return strings.Contains(e, why) }) {
+		head.Errors = append(head.Errors, why)
+	}
+	if !snapshot.ReadAt.IsZero() {
+		head.ReadAt = new(snapshot.ReadAt.UTC())
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	out := bufio.NewWriterSize(w, 32<<10)
+	defer out.Flush()
+	out.WriteString(`{"groups":[`)
+	for i, g := range groups {
+		if i > 0 {
+			out.WriteByte(',')
+		}
+		if _, err := out.Write(encode(g.WithRows())); err != nil {
+			return
+		}
+	}
+	out.WriteString("],")
+	out.Write(encode(head)[1:])
+	out.WriteByte('\n')
+}
+
+// encode drops the connection if it fails: the status has been sent, and what was written must not pass for a whole answer.
+func encode(value any) []byte {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return text.SafeJSON(data)
+}

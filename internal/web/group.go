@@ -1,0 +1,106 @@
+package web
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"time"
+
+	"example.com/tidemark/internal/history"
+	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/monitor"
+	"example.com/tidemark/internal/when"
+)
+
+const (
+	chartPoints    = 180
+	timelineEvents = 50
+	defaultSpan    = "1h"
+)
+
+var chartSpans = []string{"15m", defaultSpan, "6h", "1d", "7d", "30d"}
+
+// groupView is a group's page.
+type groupView struct {
+	Name string
+	Now  time.Time
+	// Group is nil if it is not, or no longer, in the snapshot. Its history may remain.
+	Group   *monitor.Group
+	Certain bool // that a missing group does not exist
+	Advice  []Step
+	Rows    []lag.Row
+	Pager   pager
+
+	Spans        []string
+	Span         string
+	Charts       []chart
+	Timeline     []history.Event
+	HistoryError error
+
+	AllowWrites, ShowRecords bool
+	Demo                     *demoConsumer
+}
+
+type demoConsumer struct{ Running bool }
+
+func (s *Server) groupPage(r *http.Request) (view, error) {
+	snapshot := s.Monitor.Snapshot()
+	v := groupView{
+		Name: r.Form.Get("name"), Now: s.Now(), Certain: snapshot.Complete, Spans: chartSpans, Span: defaultSpan,
+		AllowWrites: s.AllowWrites, ShowRecords: s.ShowRecords,
+	}
+	if slices.Contains(chartSpans, r.Form.Get("span")) {
+		v.Span = r.Form.Get("span")
+	}
+	if g := snapshot.Group(v.Name); g != nil {
+		v.Group = new(g.WithRows())
+		if g.Verdict != lag.OK {
+			v.Advice = s.Advise(&v.Group.Group)
+		}
+		rows := slices.Clone(v.Group.Rows)
+		slices.SortStableFunc(rows, func(a, b lag.Row) int { return cmp.Compare(b.Verdict, a.Verdict) })
+		v.Rows, v.Pager = paginate(r, rows)
+	}
+	v.HistoryError = s.addHistory(&v)
+	if v.Group == nil && v.Certain && len(v.Timeline) == 0 {
+		return view{}, problem(http.StatusNotFound, "There is no such group",
+			"The cluster has no group named “"+v.Name+"”, or this monitor's filters leave it out.")
+	}
+	if s.Demo != nil {
+		if running, exists := s.Demo.State(v.Name); exists {
+			v.Demo = &demoConsumer{running}
+		}
+	}
+	return view{template: "group.html", title: v.Name, data: v, live: true}, nil
+}
+
+func (s *Server) addHistory(v *groupView) error {
+	span, err := when.Duration(v.Span)
+	if err != nil {
+		return err
+	}
+	points, err := s.Monitor.Series(v.Name, v.Now.Add(-span), v.Now, chartPoints)
+	if err != nil {
+		return err
+	}
+	// The charts begin where the group was first seen.
+	if first := slices.IndexFunc(points, func(p history.Point) bool { return p.Unread != nil || p.TimeLag != nil }); first >= 0 {
+		for _, f := range figures {
+			v.Charts = append(v.Charts, f.chart(points[first:], v.Now))
+		}
+	}
+	v.Timeline, err = s.Monitor.Timeline(v.Name, timelineEvents)
+	return err
+}
+
+func (s *Server) switchConsumer(r *http.Request) (view, error) {
+	if s.Demo == nil {
+		return view{}, problem(http.StatusNotFound, "There is no demo", "")
+	}
+	name := r.Form.Get("name")
+	if err := s.Demo.Switch(r.Context(), name, r.Form.Get("on") == "true"); err != nil {
+		return view{}, err
+	}
+	_, err := s.Monitor.SampleNow(r.Context())
+	return view{redirect: link("/group", "name", name)}, err
+}

@@ -1,0 +1,124 @@
+package web
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	maxBodyBytes = 64 << 10
+	policy       = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+
+var errNeedsLogin = errors.New("beyond loopback, --allow-writes and --show-records need a login: " +
+	"give --web.config.file a file with basic_auth_users, or one that requires client certificates")
+
+// security is the part of the web configuration file that decides what may be offered. The toolkit enforces it.
+type security struct {
+	Users map[string]string `yaml:"basic_auth_users"`
+	TLS   struct {
+		Cert       string `yaml:"cert"`
+		CertFile   string `yaml:"cert_file"`
+		ClientAuth string `yaml:"client_auth_type"`
+	} `yaml:"tls_server_config"`
+}
+
+func readSecurity(path string) (s security, err error) {
+	if path == "" {
+		return s, nil
+	}
+	data, err := os.ReadFile(path)
+	if err == nil {
+		err = yaml.Unmarshal(data, &s)
+	}
+	return s, err
+}
+
+func (s security) hasTLS() bool { return s.TLS.Cert != "" || s.TLS.CertFile != "" }
+func (s security) hasLogin() bool {
+	return len(s.Users) > 0 || s.TLS.ClientAuth == "RequireAndVerifyClientCert"
+}
+
+// visitor returns who has logged in, if anyone, for a request that changes or shows data. It reads
+// the file each time, as the toolkit does, so that emptying it does not open the door.
+func (s *Server) visitor(r *http.Request) (string, error) {
+	security, err := readSecurity(s.ConfigFile)
+	if err != nil {
+		return "", err
+	}
+	if user, _, ok := r.BasicAuth(); ok && security.Users[user] != "" {
+		return user, nil
+	}
+	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
+		return r.TLS.VerifiedChains[0][0].Subject.String(), nil
+	}
+	if !s.loopback {
+		return "", problem(http.StatusForbidden, "This needs a login", errNeedsLogin.Error())
+	}
+	return "", nil
+}
+
+func expectedHosts(opts Options, loopback bool) []string {
+	hosts := append([]string{"localhost", opts.Address}, opts.ExtraHosts...)
+	if own, err := os.Hostname(); err == nil && !loopback {
+		hosts = append(hosts, own)
+	}
+	for i, host := range hosts {
+		hosts[i] = hostName(host)
+	}
+	return hosts
+}
+
+func hostName(hostPort string) string {
+	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: hostPort}).Hostname()), ".")
+}
+
+// expects keeps out a page on another site whose name has been pointed at this machine.
+func (s *Server) expects(host string) bool {
+	name := hostName(host)
+	if ip := net.ParseIP(name); ip != nil && (ip.IsLoopback() || !s.loopback) {
+		return true
+	}
+	return name != "" && slices.Contains(s.hosts, name)
+}
+
+// isForeign reports whether another site made the browser send r. Following a link from one, such as
+// an alert's, is allowed.
+func isForeign(r *http.Request) bool {
+	switch r.Header.Get("Sec-Fetch-Site") {
+	case "same-origin", "none":
+		return false
+	case "": // not a browser, or one that does not say over plain HTTP
+		origin, err := url.Parse(r.Header.Get("Origin"))
+		return err != nil || r.Header.Get("Origin") != "" && origin.Host != r.Host
+	}
+	return r.Method != http.MethodGet || r.Header.Get("Sec-Fetch-Dest") != "document"
+}
+
+func (s *Server) guard(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", policy)
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Referrer-Policy", "same-origin")
+		header.Set("Cache-Control", "no-store")
+		switch {
+		case !s.expects(r.Host):
+			http.Error(w, fmt.Sprintf("The host name %q is not expected. If it is right, add it with --http-host.", hostName(r.Host)), http.StatusForbidden)
+		case isForeign(r):
+			http.Error(w, "Requests from other origins are refused.", http.StatusForbidden)
+		default:
+			r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
+			next.ServeHTTP(w, r)
+		}
+	})
+}

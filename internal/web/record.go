@@ -1,0 +1,60 @@
+package web
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/tidemark/internal/change"
+	"example.com/tidemark/internal/cluster"
+	"example.com/tidemark/internal/survey"
+)
+
+// recordView is the page of the record that a group would read next.
+type recordView struct {
+	Name, Record string
+	Partition    cluster.Partition
+	survey.Next
+	AllowWrites bool
+}
+
+func (s *Server) recordPage(r *http.Request) (view, error) {
+	if !s.ShowRecords {
+		return view{}, problem(http.StatusForbidden, "Records are not shown", "Start the monitor with --show-records, or use tidemark group peek.")
+	}
+	if _, err := s.visitor(r); err != nil {
+		return view{}, err
+	}
+	v := recordView{Name: r.Form.Get("name"), AllowWrites: s.AllowWrites}
+	var err error
+	if v.Partition, err = parsePartition(r.Form.Get("partition")); err != nil {
+		return view{}, err
+	}
+	err = s.WithEngine(r.Context(), func(engine *change.Engine) (err error) {
+		v.Next, err = survey.Peek(r.Context(), engine.Cluster, v.Name, v.Partition)
+		return err
+	})
+	v.Record = s.showRecord(v.Next.Record)
+	return view{template: "record.html", title: "Next record of " + v.Name, data: v}, err
+}
+
+func (s *Server) showRecord(record *kgo.Record) string {
+	var shown strings.Builder
+	if record != nil && s.ShowRecords {
+		s.WriteRecord(&shown, record)
+	}
+	return shown.String()
+}
+
+func parsePartition(name string) (cluster.Partition, error) {
+	topic, number, _ := strings.Cut(name, ":")
+	id, err := strconv.ParseUint(number, 10, 31)
+	if topic == "" || err != nil {
+		return cluster.Partition{}, badInput("Name one partition, as in orders:0.")
+	}
+	return cluster.Partition{Topic: topic, ID: int32(id)}, nil
+}
+
+func badInput(details string) error { return problem(http.StatusBadRequest, "Check the form", details) }

@@ -1,0 +1,162 @@
+// Package web serves the monitor's dashboard, JSON API and metrics. Pages show the latest snapshot
+// and never wait for Kafka, except to plan or apply a change or to show a record.
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	toolkit "github.com/prometheus/exporter-toolkit/web"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/tidemark/internal/change"
+	"example.com/tidemark/internal/history"
+	"example.com/tidemark/internal/journal"
+	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/monitor"
+)
+
+// Monitor is what the pages need of a monitor.
+type Monitor interface {
+	Snapshot() *monitor.Snapshot
+	SampleNow(context.Context) (*monitor.Snapshot, error)
+	Series(group string, from, to time.Time, limit int) ([]history.Point, error)
+	Timeline(group string, limit int) ([]history.Event, error)
+	Interval() time.Duration
+}
+
+// Step is something to do about a group, with a command that does it.
+type Step struct{ Why, Command string }
+
+// Consumers are sample consumers that a visitor may start and stop.
+type Consumers interface {
+	// State says whether a group has such a consumer, and whether that is switched on.
+	State(group string) (running, exists bool)
+	Switch(ctx context.Context, group string, on bool) error
+}
+
+// Options say what to serve, and to whom.
+type Options struct {
+	// Address is the host:port to listen on. ExtraHosts are further names by which it is reached.
+	Address    string
+	ExtraHosts []string
+	// ConfigFile is a Prometheus web configuration file, for TLS and login.
+	ConfigFile               string
+	AllowWrites, ShowRecords bool
+
+	ClusterName string
+	Monitor     Monitor
+	Metrics     http.Handler
+	// Journal is the engine's. It is needed only with AllowWrites.
+	Journal *journal.Journal
+	// WithEngine connects to the cluster for the length of work.
+	WithEngine func(ctx context.Context, work func(*change.Engine) error) error
+	// Advise and WriteRecord are the command line's, so that both say the same.
+	Advise      func(*lag.Group) []Step
+	WriteRecord func(io.Writer, *kgo.Record)
+	Demo        Consumers // nil outside the demo
+
+	Now    func() time.Time
+	Logger *slog.Logger
+}
+
+// Server is bound to its address, and answers once Serve is called.
+type Server struct {
+	Options
+	listener net.Listener
+	loopback bool
+	hosts    []string
+	scheme   string
+	plans    planStore
+}
+
+// Listen checks the options and binds the address.
+func Listen(opts Options) (*Server, error) {
+	if err := toolkit.Validate(opts.ConfigFile); err != nil {
+		return nil, fmt.Errorf("%s: %w", opts.ConfigFile, err)
+	}
+	security, err := readSecurity(opts.ConfigFile)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", opts.Address)
+	if err != nil {
+		return nil, fmt.Errorf("the dashboard cannot listen: %w", err)
+	}
+	s := &Server{Options: opts, listener: listener, scheme: "http", loopback: listener.Addr().(*net.TCPAddr).IP.IsLoopback()}
+	if s.hosts = expectedHosts(opts, s.loopback); security.hasTLS() {
+		s.scheme = "https"
+	}
+	if (opts.AllowWrites || opts.ShowRecords) && !s.loopback && !security.hasLogin() {
+		listener.Close()
+		return nil, errNeedsLogin
+	}
+	return s, nil
+}
+
+// URL returns the address of the front page.
+func (s *Server) URL() string {
+	address := *s.listener.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	return s.scheme + "://" + address.String()
+}
+
+// Serve answers until ctx ends, and then lets a change that is being applied finish.
+func (s *Server) Serve(ctx context.Context) error {
+	server := &http.Server{
+		Handler:           s.guard(s.routes()),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		WriteTimeout:      5 * time.Minute, // a change has several stages, each with the cluster's timeout
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    256 << 10, // a URL may hold a group's name, of up to 32 KiB before escaping
+	}
+	stop := context.AfterFunc(ctx, func() {
+		s.plans.close()
+		grace, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		if server.Shutdown(grace) != nil {
+			server.Close()
+		}
+	})
+	defer stop()
+	defer s.listener.Close()
+	err := toolkit.Serve(s.listener, server, &toolkit.FlagConfig{WebConfigFile: &s.ConfigFile}, s.Logger)
+	if errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return err
+}
+
+func (s *Server) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", s.Metrics)
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", s.ready)
+	mux.HandleFunc("GET /api/v1/groups", s.apiGroups)
+	mux.HandleFunc("GET /api/v1/group", s.apiGroup)
+	mux.Handle("GET /static/{file}", http.FileServerFS(files))
+
+	mux.Handle("GET /{$}", s.page(s.groupsPage))
+	mux.Handle("GET /group", s.page(s.groupPage))
+	mux.Handle("GET /topic", s.page(s.topicPage))
+	mux.Handle("GET /record", s.page(s.recordPage))
+	mux.Handle("GET /change", s.page(s.changePage))
+	mux.Handle("POST /plan", s.page(s.makePlan))
+	mux.Handle("GET /plan", s.page(s.planPage))
+	mux.Handle("POST /apply", s.page(s.applyPlan))
+	mux.Handle("POST /demo", s.page(s.switchConsumer))
+	mux.Handle("GET /", s.page(func(*http.Request) (view, error) {
+		return view{}, problem(http.StatusNotFound, "There is no such page", "")
+	}))
+	return mux
+}
