@@ -1,10 +1,7 @@
 package alert
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -67,17 +64,23 @@ func LoadConfig(path string, getenv func(string) string) (Config, error) {
 }
 
 func parseConfig(data []byte, from sources) (config Config, err error) {
-	root, err := document(data)
-	if err != nil || root == nil {
-		return config, err
+	roots, err := documents(data)
+	switch {
+	case err != nil:
+		return config, syntaxError(data, err)
+	case len(roots) == 0:
+		return config, nil
+	case len(roots) > 1:
+		return config, errorAt(roots[1], "a second document starts here; the file must hold one")
 	}
+	root := roots[0]
 	// A newer file is to be refused as such, and not for some key that is new.
 	for i := 0; root.Kind == yaml.MappingNode && i+1 < len(root.Content); i += 2 {
 		if v := root.Content[i+1]; root.Content[i].Value == "version" && v.Value != configVersion {
 			return config, errorAt(v, "this Tidemark reads only version %s", configVersion)
 		}
 	}
-	return config, readMapping(root, map[string]reader{
+	err = readMapping(root, map[string]reader{
 		"version":       func(*yaml.Node) error { return nil },
 		"dashboard_url": into(&config.dashboard, parseURL),
 		"alerts": each(func(n *yaml.Node) error {
@@ -89,24 +92,7 @@ func parseConfig(data []byte, from sources) (config Config, err error) {
 			return err
 		}),
 	})
-}
-
-// document returns the file's one document, or nil if it is empty.
-func document(data []byte) (root *yaml.Node, err error) {
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var doc yaml.Node
-		switch err := decoder.Decode(&doc); {
-		case errors.Is(err, io.EOF):
-			return root, nil
-		case err != nil:
-			return nil, syntaxError(data, err)
-		case len(doc.Content) == 0 || doc.Content[0].Tag == "!!null":
-		case root != nil:
-			return nil, errorAt(doc.Content[0], "a second document starts here; the file must hold one")
-		default:
-			root = doc.Content[0]
-		}
-	}
+	return config, err
 }
 
 func parseRoute(n *yaml.Node, from sources) (*route, error) {

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -32,24 +34,38 @@ func errorAt(n *yaml.Node, format string, args ...any) error {
 	return &lineError{line: n.Line, err: fmt.Errorf(format, args...)}
 }
 
-// syntaxError finds the line itself where the library names none: the first at
-// which the file, cut there, fails in the same way.
+var libraryPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+
+// syntaxError finds the first line at which the file, cut there, fails in the same
+// way. The library names no line, or the one where the enclosing block began.
 func syntaxError(data []byte, err error) error {
-	cause := strings.TrimPrefix(err.Error(), "yaml: ")
-	if strings.Contains(cause, "anchor") || strings.Contains(cause, "alphabetic or numeric") {
-		cause += `; put a pattern that starts with * in quotes`
-	}
-	if strings.HasPrefix(cause, "line ") {
-		return errors.New(cause)
-	}
 	line, end := 0, 0
 	for text := range bytes.Lines(data) {
 		line, end = line+1, end+len(text)
-		if again := yaml.Unmarshal(data[:end], &yaml.Node{}); again != nil && again.Error() == err.Error() {
+		if _, again := documents(data[:end]); again != nil && again.Error() == err.Error() {
 			break
 		}
 	}
+	cause := libraryPrefix.ReplaceAllString(err.Error(), "")
+	if strings.Contains(cause, "anchor") || strings.Contains(cause, "alphabetic or numeric") {
+		cause += `; put a pattern that starts with * in quotes`
+	}
 	return &lineError{line: line, err: errors.New(cause)}
+}
+
+// documents returns those that are not empty.
+func documents(data []byte) (roots []*yaml.Node, err error) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var doc yaml.Node
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			return roots, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if len(doc.Content) > 0 && doc.Content[0].Tag != "!!null" {
+			roots = append(roots, doc.Content[0])
+		}
+	}
 }
 
 func unaliased(n *yaml.Node) *yaml.Node {

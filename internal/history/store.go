@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"strconv"
 	"time"
 
@@ -48,6 +49,7 @@ type Store struct {
 
 // open opens or creates the file, and refuses one that it cannot vouch for.
 func open(path, clusterID string, size int64) (s *Store, err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true)) // a file cut short faults in its mapping
 	defer func() {
 		if damage := recover(); damage != nil { // bbolt reports bad pages so
 			err = fmt.Errorf("%s is damaged (%v); move it away to start a new history", path, damage)
@@ -79,7 +81,7 @@ func (s *Store) prepare(tx *bolt.Tx) error {
 		if id := string(meta.Get(clusterKey)); id != s.clusterID {
 			return fmt.Errorf("it is the history of cluster %q, not of %q", id, s.clusterID)
 		}
-		return nil
+		return readEveryPage(tx)
 	}
 	names := [][]byte{metaBucket, statesBucket, eventsBucket}
 	for _, t := range tiers {
@@ -92,6 +94,11 @@ func (s *Store) prepare(tx *bolt.Tx) error {
 	}
 	meta := tx.Bucket(metaBucket)
 	return errors.Join(meta.Put(versionKey, []byte(strconv.Itoa(formatVersion))), meta.Put(clusterKey, []byte(s.clusterID)))
+}
+
+// readEveryPage meets any damage now, and not in the middle of the night.
+func readEveryPage(tx *bolt.Tx) error {
+	return tx.ForEach(func(_ []byte, b *bolt.Bucket) error { return b.ForEach(func(_, _ []byte) error { return nil }) })
 }
 
 // ClusterID says whose history this is.

@@ -1,0 +1,121 @@
+package alert
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"example.com/tidemark/internal/lag"
+)
+
+const secret = "T000/B000/hush"
+
+var testSources = sources{
+	getenv: func(name string) string {
+		return map[string]string{"SLACK_URL": "https://hooks.example.com/" + secret, "BAD": "hooks.example.com/" + secret}[name]
+	},
+	readFile: func(name string) ([]byte, error) {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+	},
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func sampleConfig(t testing.TB) string {
+	data, err := os.ReadFile("testdata/tidemark.yaml")
+	must(t, err)
+	return string(data)
+}
+
+func TestConfigAsPeopleSaveIt(t *testing.T) {
+	clean := sampleConfig(t)
+	for _, file := range []string{clean, "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), "---\n" + clean + "---\n", strings.Replace(clean, "false", "No", 1)} {
+		config, err := parseConfig([]byte(file), testSources)
+		must(t, err)
+		first, second := config.routes[0], config.routes[1]
+		if first.name != "payments" || first.kind != slack || !strings.HasSuffix(first.url, secret) || first.hold != 5*time.Minute || first.blind ||
+			!slices.Equal(first.verdicts, []lag.Verdict{lag.DataLost, lag.AtRisk}) || !first.groups.Picks("eu-billing") || first.groups.Picks("payments-test") {
+			t.Errorf("got %+v", first)
+		}
+		if second.name != "alertmanager" || second.hold != defaultHold || !second.blind || !second.groups.All() || second.labels["team"] != "größe" {
+			t.Errorf("got %+v", second)
+		}
+	}
+}
+
+func TestASecretFileIsFoundBesideTheConfig(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, "url"), []byte("\ufeffhttps://example.com/x\r\n"), 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, "tidemark.yaml"), []byte("alerts: [{type: webhook, url_file: url}]"), 0o600))
+	config, err := LoadConfig(filepath.Join(dir, "tidemark.yaml"), nil)
+	if must(t, err); config.routes[0].url != "https://example.com/x" {
+		t.Errorf("got %q", config.routes[0].url)
+	}
+}
+
+func TestMistakesNameTheirLineAndNoSecret(t *testing.T) {
+	const url = "https://hooks.example.com/" + secret
+	const route = "alerts:\n- type: slack\n  url: " + url + "\n"
+	for file, want := range map[string]string{
+		"alert: []":                                  `line 1: "alert" is not a key here; there are alerts, dashboard_url, version`,
+		"later: 1\nversion: 2":                       "line 2: this Tidemark reads only version 1",
+		"alerts:":                                    "line 1: alerts: want keys with values",
+		"alerts:\n- " + url:                          "line 2: alerts: want keys with values",
+		"alerts:\n- " + url + ": x":                  "line 2: alerts: this is not a key here",
+		"alerts:\n- url: " + url:                     "line 2: alerts: a route needs a type",
+		"alerts:\n- type: slack":                     "line 2: alerts: a route needs a url",
+		"alerts:\n- type: " + url:                    "line 2: type: this is not one of webhook, slack, alertmanager",
+		"alerts:\n- url: x/" + secret:                "line 2: url: want a URL",
+		"alerts:\n- url: ${SLACK_URL}":               "line 2: url: variables are not expanded; name one with url_env",
+		"alerts:\n- url_env: BAD":                    "line 2: url_env: want a URL",
+		"alerts:\n- url_env: UNSET":                  "line 2: url_env: the environment variable UNSET is not set",
+		"alerts:\n- url_env: " + url:                 "line 2: url_env: want the name of an environment variable",
+		"alerts:\n- url_file: " + url:                "line 2: url_file: cannot read the file: file does not exist",
+		route + "  url_env: SLACK_URL":               "line 4: url_env: give only one of",
+		route + "  type: webhook":                    `line 4: alerts: "type" is given twice`,
+		route + "  hold: 5":                          `line 4: hold: "5" is not a duration`,
+		route + "  hold: -5m":                        `line 4: hold: "-5m" is not a duration`,
+		route + "  hold:":                            "line 4: hold: the value is missing",
+		route + "  blind: maybe":                     `line 4: blind: "maybe" is not true or false`,
+		route + "  verdicts:\n  - stuck\n  - ok":     `line 6: verdicts: "ok" is not one of data_lost`,
+		route + "  groups: []":                       "line 4: groups: the list is empty",
+		route + "  groups: a, b":                     "line 4: groups: write a list in brackets",
+		route + "  groups: [app-.*]":                 "line 4: groups: \"app-.*\" looks like a regular expression",
+		route + "  groups: *-billing\n  hold: 1m":    "line 4: unknown anchor '-billing' referenced; put a pattern that starts with * in quotes",
+		route + "  token: Bearer " + secret:          "line 4: token: want the token alone",
+		route + "  labels: {group: x}":               "line 4: labels: the label group is set by Tidemark",
+		route + "  labels: {a-b: x}":                 "line 4: labels: a label's name",
+		route + "\thold: 1m":                         "line 4: found a tab",
+		route + " hold: 1m":                          "line 4: did not find expected key",
+		route + "  name: gr\xf6\xdfe":                "line 4: incomplete UTF-8",
+		route + "- {type: slack, url: 'http://a/'}":  `line 4: alerts: two routes are named "slack"`,
+		route + "---\ndashboard_url: http://a.test/": "line 5: a second document",
+	} {
+		if _, err := parseConfig([]byte(file), testSources); err == nil || !strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), "hush") {
+			t.Errorf("%q:\ngot  %v\nwant %s", file, err, want)
+		}
+	}
+}
+
+func FuzzConfig(f *testing.F) {
+	f.Add(sampleConfig(f))
+	f.Add("alerts: &a [*a, {type: slack, labels: &b {x: *b}}]")
+	f.Fuzz(func(t *testing.T, file string) {
+		config, err := parseConfig([]byte(file), testSources)
+		if err != nil && !strings.HasPrefix(err.Error(), "line ") {
+			t.Fatalf("no line in: %v", err)
+		}
+		if err == nil && slices.ContainsFunc(config.routes, func(r *route) bool { return r.hold < 0 || len(r.verdicts) == 0 || alertmanagerURL(r.url) == "" }) {
+			t.Fatalf("got %+v", config)
+		}
+	})
+}
