@@ -1,0 +1,76 @@
+# Run with: promtool test rules tidemark.rules.test.yml
+rule_files: [tidemark.rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a healthy monitor raises nothing
+    interval: 1m
+    input_series:
+      - {series: 'up{job="tidemark"}', values: 1x60}
+      - {series: tidemark_cluster_reachable, values: 1x60}
+      - {series: tidemark_snapshot_complete, values: 1x60}
+      - {series: tidemark_snapshot_age_seconds, values: 5x60}
+      - {series: 'tidemark_group_readable{group="a"}', values: 1x60}
+      - {series: 'tidemark_group_verdict{group="a",verdict="ok"}', values: 1x60}
+      - {series: 'tidemark_group_lost_offsets_total{group="a"}', values: 7x60}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 60m, exp_samples: []}
+
+  - name: an outage is an alert, and resolves none until the group is read again
+    interval: 1m
+    input_series:
+      - {series: 'up{job="tidemark"}', values: 1x60}
+      - {series: tidemark_cluster_reachable, values: 1x9 0x29 1x20}
+      - {series: tidemark_snapshot_complete, values: 1x9 0x29 1x20}
+      - {series: 'tidemark_group_readable{group="a"}', values: 1x9 0x29 1x20}
+      - {series: 'tidemark_group_verdict{group="a",verdict="stopped"}', values: 1x9 stale}
+      - {series: 'tidemark_group_verdict{group="a",verdict="unknown"}', values: _x10 1x29 stale}
+      - {series: 'tidemark_group_verdict{group="a",verdict="ok"}', values: _x40 1x20}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 39m
+        exp_samples:
+          - {labels: '{alertname="TidemarkBlind"}', value: 1}
+          - {labels: '{alertname="TidemarkGroupNotReading"}', value: 1}
+      - {expr: ALERTS, eval_time: 41m, exp_samples: []}
+
+  - name: a loss is told even if no scrape saw the verdict
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_group_lost_offsets_total{group="a"}', values: 0x4 500x90}
+    alert_rule_test:
+      - alertname: TidemarkDataLost
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {group: a, severity: critical}
+            exp_annotations: {summary: Retention deleted records that group a had not read}
+      - {alertname: TidemarkDataLost, eval_time: 70m, exp_alerts: []}
+
+  - name: each other trouble raises its own alert
+    interval: 1m
+    input_series:
+      - {series: tidemark_cluster_reachable, values: 1x40}
+      - {series: tidemark_snapshot_complete, values: 0x40}
+      - {series: tidemark_history_writable, values: 0x40}
+      - {series: tidemark_groups_offsets_gone, values: 1x40}
+      - {series: 'tidemark_alerts_waiting{route="slack"}', values: 3x40}
+      - {series: 'tidemark_group_offsets_expired{group="gone"}', values: 1x40}
+      - {series: 'tidemark_group_verdict{group="lost",verdict="data_lost"}', values: 1x40}
+      - {series: 'tidemark_group_verdict{group="risk",verdict="at_risk"}', values: 1x40}
+      - {series: 'tidemark_group_verdict{group="old",verdict="expiring"}', values: 1x40}
+      - {series: 'tidemark_group_verdict{group="slow",verdict="behind"}', values: 1x19 stale}
+      - {series: 'tidemark_group_verdict{group="slow",verdict="falling_behind"}', values: _x20 1x20}
+    promql_expr_test:
+      - expr: count by (alertname, group) (ALERTS{alertstate="firing"})
+        eval_time: 35m
+        exp_samples:
+          - {labels: '{alertname="TidemarkDown"}', value: 1}
+          - {labels: '{alertname="TidemarkPartlyBlind"}', value: 1}
+          - {labels: '{alertname="TidemarkHistoryNotWritten"}', value: 1}
+          - {labels: '{alertname="TidemarkOffsetsGone"}', value: 1}
+          - {labels: '{alertname="TidemarkAlertsUndelivered"}', value: 1}
+          - {labels: '{alertname="TidemarkOffsetsExpired",group="gone"}', value: 1}
+          - {labels: '{alertname="TidemarkDataLost",group="lost"}', value: 1}
+          - {labels: '{alertname="TidemarkDataAtRisk",group="risk"}', value: 1}
+          - {labels: '{alertname="TidemarkOffsetsExpiring",group="old"}', value: 1}
+          - {labels: '{alertname="TidemarkGroupLate",group="slow"}', value: 1}

@@ -1,0 +1,96 @@
+# Alert rules for a scrape job named tidemark. See docs/metrics.md.
+groups:
+  - name: tidemark
+    rules:
+      # A group keeps its last verdict while it cannot be read, so that an outage
+      # resolves no alert.
+      - record: tidemark_group:verdict:held
+        expr: |
+          (tidemark_group_verdict and ignoring (verdict) tidemark_group_readable == 1)
+          or (tidemark_group:verdict:held and ignoring (verdict) tidemark_group_readable == 0)
+          or (tidemark_group_verdict{verdict!="unknown"})
+
+      - alert: TidemarkDown
+        expr: up{job="tidemark"} == 0 or absent(up{job="tidemark"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Tidemark cannot be scraped, so no group is watched
+
+      - alert: TidemarkBlind
+        expr: tidemark_cluster_reachable == 0 or tidemark_snapshot_age_seconds > 300
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Tidemark cannot read the cluster
+
+      - alert: TidemarkPartlyBlind
+        expr: tidemark_snapshot_complete == 0 and tidemark_cluster_reachable == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Tidemark cannot read some groups or partitions
+
+      # The counter still tells of a loss that the consumer has jumped past.
+      - alert: TidemarkDataLost
+        expr: |
+          max without (verdict) (tidemark_group:verdict:held{verdict=~"data_lost"})
+          or increase(tidemark_group_lost_offsets_total[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Retention deleted records that group {{ $labels.group }} had not read
+
+      - alert: TidemarkDataAtRisk
+        expr: max without (verdict) (tidemark_group:verdict:held{verdict=~"at_risk"})
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Retention may soon delete records that group {{ $labels.group }} has not read
+
+      - alert: TidemarkGroupNotReading
+        expr: max without (verdict) (tidemark_group:verdict:held{verdict=~"stuck|stopped|blocked|past_end"})
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Group {{ $labels.group }} is not getting its records
+
+      # A consumer that commits seldom goes back and forth between these verdicts.
+      - alert: TidemarkGroupLate
+        expr: max without (verdict) (tidemark_group:verdict:held{verdict=~"behind|falling_behind|stuck"})
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Group {{ $labels.group }} has been late for half an hour
+
+      - alert: TidemarkOffsetsExpiring
+        expr: max without (verdict) (tidemark_group:verdict:held{verdict=~"expiring"})
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The broker may soon forget the offsets of group {{ $labels.group }}
+
+      - alert: TidemarkOffsetsExpired
+        expr: tidemark_group_offsets_expired == 1
+        labels: {severity: critical}
+        annotations:
+          summary: The offsets of group {{ $labels.group }} expired while it had a backlog
+
+      - alert: TidemarkOffsetsGone
+        expr: tidemark_groups_offsets_gone > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Offsets with a backlog expired or were deleted
+
+      - alert: TidemarkAlertsUndelivered
+        expr: tidemark_alerts_waiting > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Tidemark cannot deliver alerts to route {{ $labels.route }}
+
+      - alert: TidemarkHistoryNotWritten
+        expr: tidemark_history_writable == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Tidemark cannot write its history
