@@ -18,7 +18,7 @@ func (e *Engine) PlanDelete(ctx context.Context, group string) (*Plan, error) {
 	}
 	p := s.newPlan("delete", "with all its offsets")
 	s.deleteGroup(p)
-	return s.finish(p), nil
+	return p.sorted(), nil
 }
 
 func (s *snapshot) deleteGroup(p *Plan) {
@@ -54,7 +54,7 @@ func planDeleteOffsets(s *snapshot, partitions []Partition) *Plan {
 		p.WhileActive = true
 		p.notef("The group is active on other topics. An undo will have to wait until it is empty.")
 	}
-	return s.finish(p)
+	return p.sorted()
 }
 
 func (g groupState) mustExist() error {

@@ -63,7 +63,7 @@ func planOffsets(s *snapshot, targets Targets) (*Plan, error) {
 	if untouched > 0 {
 		p.notef("The group keeps its commits on %s.", text.Plural(untouched, "other partition"))
 	}
-	return s.finish(p), nil
+	return p.sorted(), nil
 }
 
 const recreatedRisk = "topic %q has been deleted and created again, so the offsets now mean other records"

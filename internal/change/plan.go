@@ -41,7 +41,7 @@ type Plan struct {
 	// broker still refuses it for the topics that they subscribe to.
 	WhileActive bool
 
-	busy       error // why the group could not be changed when the plan was made
+	found      groupState // when the plan was made
 	riskListed map[string]bool
 }
 
@@ -127,24 +127,21 @@ func (p *Plan) CreatesGroup() bool {
 // Refusal returns why the plan could not be applied at the time it was made,
 // or nil. A dry run should report it.
 func (p *Plan) Refusal() error {
-	if err := p.unlessTolerated(p.busy); err != nil {
+	if err := p.obstacle(p.found, p.partitions()); err != nil {
 		return err
 	}
-	return p.unacceptedRisks()
+	if len(p.Risks) > 0 && !p.Force {
+		return &RiskError{Group: p.Group, Risks: p.Risks}
+	}
+	return nil
 }
 
-func (p *Plan) unacceptedRisks() error {
-	if len(p.Risks) == 0 || p.Force {
-		return nil
+// obstacle returns what about the group stands in the way of the plan.
+func (p *Plan) obstacle(g groupState, partitions []Partition) error {
+	if p.WhileActive {
+		return g.unsettled(partitions)
 	}
-	return &RiskError{Group: p.Group, Risks: p.Risks}
-}
-
-func (p *Plan) unlessTolerated(busy error) error {
-	if _, active := errors.AsType[*ActiveError](busy); active && p.WhileActive {
-		return nil
-	}
-	return busy
+	return g.busy(partitions)
 }
 
 func (p *Plan) partitions() []Partition {

@@ -148,6 +148,18 @@ func TestDeletionOfUnjournalledCommitsIsRefused(t *testing.T) {
 	}
 }
 
+func TestOffsetsDeletionOnActiveGroup(t *testing.T) {
+	s := world(at(150))
+	s.group.active, s.group.inUse = &ActiveError{}, func(string) bool { return false }
+	s.group.pending[orders1] = true
+	if err := planDeleteOffsets(s, []Partition{orders0}).Refusal(); err != nil {
+		t.Errorf("a topic that no member uses: %v", err)
+	}
+	if err := planDeleteOffsets(s, []Partition{orders0, orders1}).Refusal(); !errors.Is(err, ErrPending) {
+		t.Errorf("a pending commit: %v", err)
+	}
+}
+
 func TestJudge(t *testing.T) {
 	var (
 		written, unchanged = reading{wanted: true}, reading{previous: true}

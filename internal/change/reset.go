@@ -128,5 +128,5 @@ func planReset(s *snapshot, partitions []Partition, mode Mode, found map[Partiti
 		}
 		p.Steps = append(p.Steps, step)
 	}
-	return s.finish(p), nil
+	return p.sorted(), nil
 }

@@ -61,8 +61,8 @@ func (e *Engine) PlanSkip(ctx context.Context, group string, partition Partition
 }
 
 func (s *snapshot) skipFrom(p Partition) (Step, error) {
-	if err := s.group.unsettled([]Partition{p}); err != nil {
-		return Step{}, err
+	if s.group.pending[p] {
+		return Step{}, s.group.busy([]Partition{p})
 	}
 	if s.group.commits[p] == nil {
 		return Step{}, fmt.Errorf("group %q %w on %s, so auto.offset.reset decides which record is next: reset it to an offset first", s.group.name, ErrNoCommit, p)
@@ -103,7 +103,7 @@ func planSkip(s *snapshot, step Step, skipped *Skipped) *Plan {
 	if skipped.DeadLetter != "" {
 		p.notef("The record is first written to topic %s.", skipped.DeadLetter)
 	}
-	return s.finish(p)
+	return p.sorted()
 }
 
 // keep returns nil only once every copy of the skipped record is durable.

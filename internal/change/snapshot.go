@@ -98,14 +98,12 @@ func (s *snapshot) boundedStep(p Partition) (Step, error) {
 func (s *snapshot) newPlan(action, summary string) *Plan {
 	return &Plan{
 		Action: action, Summary: summary, ClusterID: s.clusterID, Group: s.group.name, GroupExists: s.group.exists,
-		riskListed: map[string]bool{},
+		found: s.group, riskListed: map[string]bool{},
 	}
 }
 
-// finish puts the steps in order and records whether they could be applied now.
-func (s *snapshot) finish(p *Plan) *Plan {
+func (p *Plan) sorted() *Plan {
 	slices.SortFunc(p.Steps, func(a, b Step) int { return a.Compare(b.Partition) })
-	p.busy = s.group.busy(p.partitions())
 	return p
 }
 

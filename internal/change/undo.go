@@ -109,7 +109,7 @@ func planUndo(s *snapshot, e journal.Entry) *Plan {
 	default:
 		p.notef("The offsets are already as they were before change %d.", e.ID)
 	}
-	return s.finish(p)
+	return p.sorted()
 }
 
 func (s *snapshot) undoPartition(p *Plan, was journal.Partition) {

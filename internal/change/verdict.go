@@ -37,7 +37,7 @@ func (s *snapshot) check(p *Plan) error {
 	if p.DeletesGroup {
 		partitions = sortedSet(append(partitions, s.group.committed()...))
 	}
-	if err := cmp.Or(p.unlessTolerated(s.group.busy(partitions)), s.group.unsettled(partitions)); err != nil {
+	if err := p.obstacle(s.group, partitions); err != nil {
 		return err
 	}
 	for _, step := range p.Steps {
