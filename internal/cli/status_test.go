@@ -215,3 +215,19 @@ func TestGroupsThatAreNotConsumersAreListedAndHarmless(t *testing.T) {
 	}
 	e.Expect(t, 2, "group", "list", "--state", "idle")
 }
+
+func TestTheSuggestedResetMendsOnlyWhatIsBroken(t *testing.T) {
+	e := newEstate(t)
+	e.Env = map[string]string{"TIDEMARK_STATE_DIR": t.TempDir()}
+	e.produce(0, 10, 0)
+	e.produce(1, 10, 0)
+	e.commit("g", 2, 7)
+	e.check(e.fake.DeleteRecords("orders", 0, 6))
+	reset := e.pasted(e.OK(t, "status").Stdout)
+	e.OK(t, reset...)
+	e.Expect(t, 3, "status", "--check")
+	e.OK(t, append(reset, "--execute")...)
+	if rows := e.report(0, "status", "--check").Groups[0].Rows; *rows[0].Committed != 6 || *rows[1].Committed != 7 {
+		t.Errorf("the commits are %d and %d", *rows[0].Committed, *rows[1].Committed)
+	}
+}

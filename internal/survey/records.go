@@ -23,11 +23,10 @@ func cutShort(err error) bool {
 	return errors.Is(err, cluster.ErrBudget) || errors.Is(err, errOutOfTime)
 }
 
-// readBacklogs gives each position its backlog, which groups at the same offset
-// share. It returns those whose first record was not reached.
-func (s *survey) readBacklogs(ctx context.Context) map[cluster.Position]*lag.Backlog {
+// shareBacklogs gives each position a backlog to fill, one for all the groups at
+// the same offset.
+func (s *survey) shareBacklogs() map[cluster.Position]*lag.Backlog {
 	backlogs := map[cluster.Position]*lag.Backlog{}
-	until := map[cluster.Partition]int64{}
 	for _, g := range s.groups {
 		for i, p := range g.Positions {
 			if p.Log.Err != nil || p.Next() >= p.Log.LastStable {
@@ -35,10 +34,20 @@ func (s *survey) readBacklogs(ctx context.Context) map[cluster.Position]*lag.Bac
 			}
 			at := cluster.Position{Partition: partitionOf(p.Log), Offset: p.Next()}
 			if backlogs[at] == nil {
-				backlogs[at], until[at.Partition] = &lag.Backlog{}, p.Log.LastStable
+				backlogs[at] = &lag.Backlog{}
 			}
 			g.Positions[i].Backlog = backlogs[at]
 		}
+	}
+	return backlogs
+}
+
+// readBacklogs fills the backlogs, and returns those whose first record was not
+// reached.
+func (s *survey) readBacklogs(ctx context.Context, backlogs map[cluster.Position]*lag.Backlog) map[cluster.Position]*lag.Backlog {
+	until := map[cluster.Partition]int64{}
+	for at := range backlogs {
+		until[at.Partition] = s.logs[at.Partition].LastStable
 	}
 	scanned := s.cluster.Scan(ctx, cluster.Scan{
 		From: slices.Collect(maps.Keys(backlogs)), Until: until, Count: true,

@@ -44,13 +44,14 @@ func Take(ctx context.Context, c *cluster.Cluster, req Request) (*lag.Snapshot, 
 	}
 	s.readLogs(ctx)
 	s.confirmLosses(ctx)
+	backlogs := s.shareBacklogs()
 
 	reading, cancel := withShareOfTime(ctx, 0.8) // the rest is for estimates
 	defer cancel()
 	var wg sync.WaitGroup
 	wg.Go(func() { s.readOpenTransactions(reading) })
 	wg.Go(func() { s.readExpiry(reading) })
-	unreached := s.readBacklogs(reading)
+	unreached := s.readBacklogs(reading, backlogs)
 	wg.Wait()
 	s.estimateAges(ctx, unreached)
 
