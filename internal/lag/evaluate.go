@@ -57,6 +57,9 @@ func (g *Group) sum() {
 	for i := range g.Rows {
 		r := &g.Rows[i]
 		g.Verdict = max(g.Verdict, r.Verdict)
+		if r.Verdict == AtRisk && (g.urgency == nil || -r.LossAt.UnixMilli() > *g.urgency) {
+			g.urgency = new(-r.LossAt.UnixMilli())
+		}
 		add(&g.Lag, r.Lag)
 		add(&g.Unread, r.Unread)
 		add(&g.Lost, r.Lost)

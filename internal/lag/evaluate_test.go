@@ -158,6 +158,9 @@ func TestTimeRanksAboveCount(t *testing.T) {
 	older, sooner := named("B", 1, 7*day), named("A", 1, 50*time.Minute)
 	sooner.Positions[0].Log.Retention = time.Hour
 	report.Groups = append(report.Groups, evaluate(nil, older, sooner).Groups...)
+	for i := range report.Groups {
+		report.Groups[i].Rows = nil // as the monitor keeps them
+	}
 	report.SortWorstFirst()
 	order := ""
 	for _, g := range report.Groups {

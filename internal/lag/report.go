@@ -28,6 +28,9 @@ type Group struct {
 	TimeLagExact    bool       `json:"time_lag_exact"`
 	OffsetsExpireAt *time.Time `json:"offsets_expire_at"`
 	Rows            []Row      `json:"partitions"`
+
+	// urgency is greater the sooner a row at risk may lose records. It outlives Rows, which the monitor drops.
+	urgency *int64
 }
 
 // Row is a group's figures on one partition.
@@ -99,7 +102,7 @@ func (r *Report) SortWorstFirst() {
 	slices.SortFunc(r.Groups, func(a, b Group) int {
 		sooner := 0
 		if a.Verdict == AtRisk && b.Verdict == AtRisk {
-			sooner = compareRisk(b.Worst(), a.Worst())
+			sooner = compareKnown(b.urgency, a.urgency)
 		}
 		return cmp.Or(cmp.Compare(b.Verdict, a.Verdict), sooner, compareKnown(b.TimeLag, a.TimeLag),
 			compareKnown(b.Unread, a.Unread), cmp.Compare(a.Name, b.Name))

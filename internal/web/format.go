@@ -28,6 +28,8 @@ var formats = template.FuncMap{
 	"tone":      tone,
 	"spark":     sparkline,
 	"logBar":    newLogBar,
+	"marks":     marks,
+	"total":     text.Count,
 	"key":       key,
 	"ranges":    ranges,
 	"words":     func(word any) string { return strings.ReplaceAll(fmt.Sprint(word), "_", " ") },

@@ -1,6 +1,11 @@
 package web
 
-import "example.com/tidemark/internal/lag"
+import (
+	"cmp"
+	"slices"
+
+	"example.com/tidemark/internal/lag"
+)
 
 // leastShare keeps a small part of a long log visible, in percent.
 const leastShare = 1.5
@@ -49,6 +54,21 @@ func newLogBar(r lag.Row) *logBar {
 		}
 	}
 	return bar
+}
+
+// mark is a named offset of a log.
+type mark struct {
+	Name   string
+	Offset *int64
+}
+
+// marks lists a row's offsets in the order in which they lie in its picture.
+func marks(r lag.Row) []mark {
+	all := []mark{{"start", r.LogStart}, {"commit", r.Committed}, {"stable", r.LastStable}, {"end", r.HighWatermark}}
+	if !slices.ContainsFunc(all, func(m mark) bool { return m.Offset == nil }) {
+		slices.SortStableFunc(all, func(a, b mark) int { return cmp.Compare(*a.Offset, *b.Offset) })
+	}
+	return all
 }
 
 func (b *logBar) add(kind string, offsets int64) {
