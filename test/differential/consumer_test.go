@@ -179,6 +179,9 @@ func (s *script) converge(consumers []*consumer, regex string, partitions int) b
 			partitions -= len(t.Partitions)
 		}
 	}
-	g := send[*kmsg.ConsumerGroupDescribeResponse](s, &kmsg.ConsumerGroupDescribeRequest{Groups: []string{s.name}}).Groups[0]
-	return g.State == "Stable" && partitions == 0
+	return s.consumerGroup().State == "Stable" && partitions == 0
+}
+
+func (s *script) consumerGroup() kmsg.ConsumerGroupDescribeResponseGroup {
+	return send[*kmsg.ConsumerGroupDescribeResponse](s, &kmsg.ConsumerGroupDescribeRequest{Groups: []string{s.name}}).Groups[0]
 }

@@ -16,8 +16,6 @@ const (
 	// newcomerPatience is how long a first join may wait. A client that gave up
 	// sooner and came back under a new id would otherwise leave a ghost behind.
 	newcomerPatience = 5 * time.Minute
-	// maxInvited bounds the member ids that wait to be used.
-	maxInvited = 10_000
 	// idSuffixLength is what a member id adds to a client id or an instance id.
 	idSuffixLength = 37
 )
@@ -114,7 +112,7 @@ func (s *classicStep) joinWithoutID(j join) {
 		}
 	case j.Version < 4:
 		s.add(j, s.newMemberID(j.from.ID))
-	case len(s.invited) >= maxInvited:
+	case len(s.invited) >= s.group.env.Settings.MaxUnusedIDs:
 		s.refuse(j, "", kerr.GroupMaxSizeReached)
 	default:
 		id := s.newMemberID(j.from.ID)

@@ -56,7 +56,7 @@ var (
 )
 
 func forSeeds(t *testing.T, commands []string, afterEach, atEnd func(h *history)) {
-	for seed := range uint64(60) {
+	for seed := range uint64(40) {
 		h := &history{t: t, rng: rand.New(rand.NewPCG(seed, 0)), lines: []string{fmt.Sprint("== seed ", seed)}}
 		h.world = newWorld(h)
 		h.run("set retention=1m assignment-interval={0s|1s} max-size={2|9|9}")

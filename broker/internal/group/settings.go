@@ -22,7 +22,8 @@ type Settings struct {
 	ConsumerAssignmentInterval time.Duration // group.consumer.assignment.interval.ms
 	ConsumerMaxSize            int           // group.consumer.max.size
 
-	MaxGroups int // max.groups, which Kafka lacks
+	MaxGroups    int // max.groups, which Kafka lacks
+	MaxUnusedIDs int // member ids that one group has handed out and not seen again; it has no setting
 }
 
 // DefaultSettings returns Kafka's defaults.
@@ -41,5 +42,6 @@ func DefaultSettings() Settings {
 		ConsumerAssignmentInterval:    time.Second,
 		ConsumerMaxSize:               math.MaxInt32,
 		MaxGroups:                     100_000,
+		MaxUnusedIDs:                  10_000,
 	}
 }

@@ -257,10 +257,10 @@ func TestRepeatsCannotBlowAReplyUp(t *testing.T) {
 }
 
 func TestUnusedMemberIDsAreLimited(t *testing.T) {
-	f := newFixture(t)
+	f := newFixture(t, func(c *Config) { c.Settings.MaxUnusedIDs = 3 })
 	req := joinRequest("g")
 	req.Version, req.SessionTimeoutMillis = 9, 1_800_000
-	for range 10_000 {
+	for range 3 {
 		wantCode(t, f.JoinGroup(t.Context(), Client{}, req).ErrorCode, kerr.MemberIDRequired)
 	}
 	wantCode(t, f.JoinGroup(t.Context(), Client{}, req).ErrorCode, kerr.GroupMaxSizeReached)

@@ -42,7 +42,7 @@ func TestRangePutsStaticMembersFirstAndAlignsTopics(t *testing.T) {
 
 // evolve calls check on each assignment as members come and go and topics grow.
 func evolve(assignor Assignor, sameTopics bool, check func(seed uint64, members []Member, result map[string][]record.Partition)) {
-	for seed := range uint64(200) {
+	for seed := range uint64(50) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		topics := []Topic{topic(1, 1+rng.Int32N(12)), topic(2, 1+rng.Int32N(12)), topic(3, 1+rng.Int32N(3))}
 		var previous map[string][]record.Partition

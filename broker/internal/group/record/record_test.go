@@ -72,7 +72,7 @@ func TestKafkasRecordsAreReadWithTheirMeaning(t *testing.T) {
 		15: {Key{KindCurrent, "new", "a", 0}, &Current{2, 2, Revoking, Held{first: 2}, Held{second: 2}}},
 		16: {Key: Key{KindCurrent, "new", "b", 0}},
 		21: {Key{KindOffset, "reset", "orders", 1}, &kmsg.OffsetCommitValue{
-			Version: 4, LeaderEpoch: -1, CommitTimestamp: 0x1a2ab9f62fb, TopicID: orders,
+			Version: 4, LeaderEpoch: -1, CommitTimestamp: 0x1a2ab9f62fb, ExpireTimestamp: -1, TopicID: orders,
 		}},
 	} {
 		if diff := cmp.Diff(want, decode(t, records[i]), cmp.AllowUnexported(kmsg.Tags{})); diff != "" {
