@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,10 +66,11 @@ func (c *Consumer) windDown(ctx context.Context) (*session, []error) {
 		c.run.cancel()
 	}
 	if !c.waitHalf(ctx, c.quiet) {
-		return c.session, []error{fmt.Errorf("a handler or a callback is still running: %w", context.DeadlineExceeded)}
+		return c.session, []error{fmt.Errorf("a handler or a callback is still running: %w", cmp.Or(ctx.Err(), context.DeadlineExceeded))}
 	}
 	errs := c.flushNotices(ctx)
 	c.revoke(ctx, c.held())
+	c.app.rest() // from here on it is the group that may be slow, not the application
 	return c.session, errs
 }
 

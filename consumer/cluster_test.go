@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/goleak"
 
+	"example.com/tidemark/broker/brokertest"
 	"example.com/tidemark/consumer"
 )
 
@@ -33,37 +34,40 @@ const (
 	group = "billing"
 
 	// patience bounds every wait. Only a failure should reach it.
-	patience = time.Minute
-	// sessionTimeout is what it takes to replace a member that was killed.
-	sessionTimeout = 3 * time.Second
-	heartbeat      = 50 * time.Millisecond
+	patience  = time.Minute
+	heartbeat = 50 * time.Millisecond
 )
 
-var brokerSettings = map[string]string{
-	"group.min.session.timeout.ms":         "100",
-	"group.consumer.heartbeat.interval.ms": fmt.Sprint(heartbeat.Milliseconds()),
-	"group.consumer.session.timeout.ms":    fmt.Sprint(sessionTimeout.Milliseconds()),
-}
+const heartbeatSetting = "group.consumer.heartbeat.interval.ms"
 
 // cluster is a broker with one topic, and the group protocol to use on it.
 type cluster struct {
 	t        testing.TB
 	addrs    []string
+	broker   *brokertest.Broker // nil if it is faulty
 	protocol consumer.Protocol
 	client   *kgo.Client
 	admin    *kadm.Client
 }
 
-// start starts a cluster for one test.
-func start(t testing.TB, protocol consumer.Protocol, partitions int32) *cluster {
-	c, _ := startFaulty(t, protocol, partitions)
+// start starts the embedded broker for one test.
+func start(t testing.TB, protocol consumer.Protocol, partitions int32, options ...brokertest.Option) *cluster {
+	t.Helper()
+	broker := brokertest.Start(t, append(options,
+		brokertest.WithTopic(topic, partitions),
+		brokertest.WithSetting("group.consumer.assignment.interval.ms", "0"),
+		brokertest.WithSetting("auto.create.topics.enable", "false"),
+		brokertest.WithSetting(heartbeatSetting, fmt.Sprint(heartbeat.Milliseconds())),
+	)...)
+	c := connect(t, protocol, broker.Addr())
+	c.broker = broker
 	return c
 }
 
 // startFaulty starts a cluster into which faults can be injected.
 func startFaulty(t testing.TB, protocol consumer.Protocol, partitions int32, options ...kfake.Opt) (*cluster, *kfake.Cluster) {
 	t.Helper()
-	defaults := []kfake.Opt{kfake.NumBrokers(1), kfake.SeedTopics(partitions, topic), kfake.BrokerConfigs(brokerSettings)}
+	defaults := []kfake.Opt{kfake.NumBrokers(1), kfake.SeedTopics(partitions, topic), kfake.BrokerConfigs(map[string]string{heartbeatSetting: fmt.Sprint(heartbeat.Milliseconds())})}
 	fake, err := kfake.NewCluster(append(defaults, options...)...)
 	check(t, err)
 	t.Cleanup(fake.Close)
@@ -208,6 +212,9 @@ func (c *cluster) awaitCommitted(partition int32, want int64) {
 	c.t.Helper()
 	eventually(c.t, fmt.Sprintf("commit %d on partition %d", want, partition), func() bool { return c.committed(partition) == want })
 }
+
+// timeOutSessions drops every member, as silence would.
+func (c *cluster) timeOutSessions() { c.broker.Advance(time.Minute) }
 
 func (c *cluster) members() int {
 	c.t.Helper()

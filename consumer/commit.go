@@ -150,9 +150,6 @@ func (a *commitAttempt) prepare(req *kmsg.OffsetCommitRequest) error {
 	c := a.s.c
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !a.s.stillMember(a.s.client) {
-		return ErrNotAssigned
-	}
 	for i := range req.Topics {
 		t := &req.Topics[i]
 		t.Partitions = slices.DeleteFunc(t.Partitions, func(p kmsg.OffsetCommitRequestTopicPartition) bool {

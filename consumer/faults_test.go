@@ -149,6 +149,35 @@ func TestALogThatWasCutBackIsReported(t *testing.T) {
 	})
 }
 
+func TestRecordsFetchedBeforeACutAreStillDelivered(t *testing.T) {
+	t.Parallel()
+	c, fake := startFaulty(t, "", 1)
+	c.produce(0, 5)
+	m := c.open(consumer.Config{StatsInterval: 10 * time.Millisecond})
+	m.read(0)
+
+	// The leader now says that its predecessor's log ended at 3.
+	asked := make(chan struct{})
+	fake.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		resp := req.ResponseKind().(*kmsg.OffsetForLeaderEpochResponse)
+		resp.Topics = []kmsg.OffsetForLeaderEpochResponseTopic{{Topic: topic, Partitions: []kmsg.OffsetForLeaderEpochResponseTopicPartition{{EndOffset: 3}}}}
+		close(asked)
+		return resp, nil, true
+	})
+	fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Topic: topic, Err: kerr.FencedLeaderEpoch})
+	receive(t, asked)
+	check(t, m.Pause(part(0)))
+	m.awaitStats(func(p consumer.PartitionStats) bool { return p.FetchState == "offset-query" })
+	check(t, m.Resume(part(0)))
+
+	m.read(1, 2, 3, 4)
+	eventually(t, "the reset", func() bool {
+		reset, ok := m.step().(*consumer.Reset)
+		return ok && reset.From == 5 && reset.To == 3
+	})
+	m.read(3, 4)
+}
+
 func TestAForbiddenPartitionIsAnErrorThatSparesTheOthers(t *testing.T) {
 	t.Parallel()
 	c, fake := startFaulty(t, consumer.ClassicProtocol, 2)

@@ -213,16 +213,14 @@ func newBatch(fetched []*kgo.Record) *batch {
 }
 
 func (s *session) fetchFailed(p *partition, err error) {
-	if cut, ok := errors.AsType[*kgo.ErrDataLoss](err); ok {
-		if p.phase == fetching {
-			p.truncated(cut.ResetTo)
-		}
-		return
-	}
-	if errors.Is(err, kerr.OffsetOutOfRange) {
+	cut, truncated := errors.AsType[*kgo.ErrDataLoss](err)
+	if truncated || errors.Is(err, kerr.OffsetOutOfRange) {
 		if p.phase == fetching {
 			p.bounds = unknownBounds
 			p.locate(byPolicy)
+			if truncated {
+				p.cutTo = cut.ResetTo
+			}
 		}
 		return
 	}

@@ -66,6 +66,7 @@ func TestAMemberThatWasDroppedDoesNotMoveTheCommitBack(t *testing.T) {
 		records := first.read(0, 1)
 		check(t, first.Store(records[0]))
 		first.cable.cut()
+		c.timeOutSessions()
 
 		second := c.join(consumer.Config{AutoStore: true})
 		second.read(0, 1, 2, 3, 4)
@@ -86,9 +87,9 @@ func TestAMemberThatWasDroppedDoesNotMoveTheCommitBack(t *testing.T) {
 	})
 }
 
-// A cooperative franz-go client that learns from a commit that it was dropped
-// joins again with no word of having lost its partitions.
-func TestASilentRejoinCountsAsALoss(t *testing.T) {
+// A cooperative member keeps its partitions through a rejoin, but must not if
+// it joins again because a commit showed that it had been dropped.
+func TestARejoinAfterARefusedCommitCountsAsALoss(t *testing.T) {
 	t.Parallel()
 	c := start(t, consumer.ClassicProtocol, 1)
 	c.produce(0, 5)
@@ -385,10 +386,10 @@ func TestTheApplicationIsToldWhatAResetPassedOver(t *testing.T) {
 			policy consumer.ResetPolicy
 			want   consumer.Reset
 		}{
-			"expired, earliest":      {consumer.Earliest, consumer.Reset{From: consumer.NoOffset, To: 6}},
-			"expired, latest":        {consumer.Latest, consumer.Reset{From: consumer.NoOffset, To: 10, Skipped: span{Start: 6, End: 10}}},
-			"expired, an hour":       {consumer.ByDuration(time.Hour), consumer.Reset{From: consumer.NoOffset, To: 8, Skipped: span{Start: 6, End: 8}}},
-			"expired, no time":       {consumer.ByDuration(0), consumer.Reset{From: consumer.NoOffset, To: 10, Skipped: span{Start: 6, End: 10}}},
+			"no commit, earliest":    {consumer.Earliest, consumer.Reset{From: consumer.NoOffset, To: 6}},
+			"no commit, latest":      {consumer.Latest, consumer.Reset{From: consumer.NoOffset, To: 10, Skipped: span{Start: 6, End: 10}}},
+			"no commit, an hour":     {consumer.ByDuration(time.Hour), consumer.Reset{From: consumer.NoOffset, To: 8, Skipped: span{Start: 6, End: 8}}},
+			"no commit, no time":     {consumer.ByDuration(0), consumer.Reset{From: consumer.NoOffset, To: 10, Skipped: span{Start: 6, End: 10}}},
 			"overtaken, earliest":    {consumer.Earliest, consumer.Reset{From: 2, To: 6, Lost: span{Start: 2, End: 6}}},
 			"overtaken from 0":       {consumer.Earliest, consumer.Reset{From: 0, To: 6, Lost: span{Start: 0, End: 6}}},
 			"overtaken, latest":      {consumer.Latest, consumer.Reset{From: 2, To: 10, Lost: span{Start: 2, End: 6}, Skipped: span{Start: 6, End: 10}}},
@@ -418,6 +419,25 @@ func TestTheApplicationIsToldWhatAResetPassedOver(t *testing.T) {
 				m.close()
 				c.wantCommitted(0, test.want.To+1)
 			})
+		}
+	})
+}
+
+func TestACommitThatExpiredIsReportedWithWhatIsSkipped(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, protocol consumer.Protocol) {
+		c := start(t, protocol, 1)
+		_, err := c.admin.AlterTopicConfigs(patient(t), []kadm.AlterConfig{{Name: "retention.ms", Value: new("-1")}}, topic)
+		check(t, err)
+		c.produce(0, 5)
+		m := c.join(consumer.Config{AutoStore: true})
+		m.read(0, 1)
+		m.close()
+		c.wantCommitted(0, 2)
+
+		c.broker.Advance(8 * 24 * time.Hour)
+		want := consumer.Reset{TopicPartition: part(0), From: consumer.NoOffset, To: 5, Skipped: consumer.Range{End: 5}}
+		if got := await[*consumer.Reset](c.join(consumer.Config{OffsetReset: consumer.Latest})); *got != want {
+			t.Errorf("got %#v\nwant %#v", *got, want)
 		}
 	})
 }

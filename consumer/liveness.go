@@ -48,24 +48,24 @@ func (c *Consumer) start() {
 // when it stops or gives up.
 const leaveTimeout = 10 * time.Second
 
-// supervise enforces MaxPollInterval, and replaces a session that has ended
-// once the application is back.
+// supervise enforces MaxPollInterval: it gives up the session while the
+// application hangs, and starts a new one once it is back.
 func (c *Consumer) supervise() {
 	limit := c.cfg.MaxPollInterval
-	waiting := false // the session has not been started
+	out := false // of the group
 	every(c.ctx, min(limit/20, 250*time.Millisecond), func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		hung := c.hung(time.Now())
-		switch {
-		case waiting && !hung && !c.closing:
-			waiting = false
+		switch hung := c.hung(time.Now()); {
+		case hung && !out:
+			out = true
+			c.session.stop()
+			c.post(notice{event: &Warning{fmt.Errorf("%w: the application was busy for over %v, so the consumer gave up its partitions", ErrMaxPollExceeded, limit)}})
+			c.loseAll()
+			c.replaceSession()
+		case !hung && out && !c.closing:
+			out = false
 			c.session.start()
-		case !waiting && hung && !c.session.ended():
-			c.session.abandon(fmt.Errorf("%w: the application was busy for over %v, so the consumer gave up its partitions", ErrMaxPollExceeded, limit))
-		}
-		if c.session.ended() {
-			waiting = c.replaceSession()
 		}
 	})
 }
@@ -82,8 +82,8 @@ func (c *Consumer) hung(now time.Time) bool {
 	return hung
 }
 
-// replaceSession needs c.mu, and reports whether it succeeded.
-func (c *Consumer) replaceSession() bool {
+// replaceSession leaves the group, and has a session ready to start. It needs c.mu.
+func (c *Consumer) replaceSession() {
 	old := c.session
 	var fresh *session
 	var leaveErr, err error
@@ -98,8 +98,7 @@ func (c *Consumer) replaceSession() bool {
 	}
 	if err != nil {
 		c.postOnce(notice{err: err})
-		return false
+		return
 	}
 	c.session = fresh
-	return true
 }

@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/tidemark/consumer"
 )
 
-const maxPoll = time.Second
+const maxPoll = 2 * time.Second
 
 func TestAHungPollLoopGivesUpItsPartitionsAndComesBack(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, protocol consumer.Protocol) {
@@ -116,4 +117,34 @@ func TestAStaticMemberKeepsItsPartitionsAcrossARestart(t *testing.T) {
 			wantError(t, twin.awaitError(), kerr.UnreleasedInstanceID)
 		}
 	})
+}
+
+func TestRunOutlastsARestartOfTheBroker(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, protocol consumer.Protocol) {
+		c := start(t, protocol, 1)
+		c.produce(0, 2)
+		m := c.join(consumer.Config{AutoCommitInterval: 10 * time.Millisecond, OnEvent: ignoreEvents})
+		result := m.run(patient(t), func(context.Context, *consumer.Record) error { return nil })
+		c.awaitCommitted(0, 2)
+		c.broker.Restart()
+		c.produce(0, 2)
+		c.awaitCommitted(0, 4)
+		m.close()
+		check(t, receive(t, result))
+	})
+}
+
+func TestASlowCommitOnCloseIsNotHanging(t *testing.T) {
+	t.Parallel()
+	c, fake := startFaulty(t, consumer.ClassicProtocol, 1)
+	c.produce(0, 1)
+	m := c.join(consumer.Config{AutoStore: true, MaxPollInterval: maxPoll})
+	fake.ControlKey(kmsg.OffsetCommit.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		fake.DropControl()
+		fake.SleepControl(func() { time.Sleep(3 * maxPoll / 2) })
+		return nil, nil, false
+	})
+	m.read(0)
+	m.close()
+	c.wantCommitted(0, 1)
 }

@@ -84,22 +84,13 @@ func (p *partition) place(seen sighting) {
 		p.moveTo(seen.start)
 	case p.goal == End:
 		p.moveTo(seen.end)
+	case p.cutTo != NoOffset:
+		p.reset(p.owner.rule.afterCut(p.TopicPartition, p.fetched, p.cutTo))
 	case p.fetched != NoOffset && seen.start <= p.fetched && p.fetched <= seen.high:
 		p.moveTo(p.fetched) // the broker that refused it was behind
 	default:
 		p.reset(p.owner.rule.apply(p.TopicPartition, p.fetched, seen))
 	}
-}
-
-// truncated follows a log that a new leader has cut back to an offset. Like
-// Kafka's own clients, it goes on from there whatever the policy, bar None.
-func (p *partition) truncated(to int64) {
-	p.bounds = unknownBounds
-	if p.owner.rule.policy == None {
-		p.reset(nil, &PartitionError{p.TopicPartition, p.fetched, fmt.Errorf("the log was cut back to %d: %w", to, ErrOutOfRange)})
-		return
-	}
-	p.reset(&Reset{TopicPartition: p.TopicPartition, From: p.fetched, To: to}, nil)
 }
 
 func (p *partition) reset(event *Reset, err error) {

@@ -31,7 +31,7 @@ func (c *cluster) join(cfg consumer.Config, options ...kgo.Opt) *member {
 	cfg.Group, cfg.Protocol = group, c.protocol
 	cfg.AutoCommitInterval = cmp.Or(cfg.AutoCommitInterval, never)
 	if c.protocol == consumer.ClassicProtocol {
-		cfg.SessionTimeout, cfg.HeartbeatInterval = cmp.Or(cfg.SessionTimeout, sessionTimeout), heartbeat
+		cfg.HeartbeatInterval = heartbeat
 	}
 	return c.open(cfg, options...)
 }

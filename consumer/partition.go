@@ -74,6 +74,7 @@ type partition struct {
 
 	phase      phase
 	goal       int64
+	cutTo      int64 // while locating, where a new leader ended the log, or NoOffset
 	fetched    int64 // the next offset to queue
 	bounds     bounds
 	boundsDue  bool
@@ -224,7 +225,7 @@ func (p *partition) seek(offset int64) {
 }
 
 func (p *partition) locate(goal int64) {
-	p.phase, p.goal = locating, goal
+	p.phase, p.goal, p.cutTo = locating, goal, NoOffset
 	p.owner.session.steerSoon()
 	wake(p.owner.session.locator)
 }

@@ -2,7 +2,6 @@ package consumer
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -18,8 +17,6 @@ type rebalances struct {
 
 func (r *rebalances) note(reason string) { *r = rebalances{r.count + 1, time.Now(), reason} }
 
-var errEvicted = errors.New("the group dropped this member, which is joining again")
-
 // onAssigned is called after every rebalance, with the partitions it added.
 func (s *session) onAssigned(_ context.Context, client *kgo.Client, assigned map[string][]int32) {
 	s.steering.Lock()
@@ -27,9 +24,11 @@ func (s *session) onAssigned(_ context.Context, client *kgo.Client, assigned map
 	c := s.c
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !s.stillMember(client) {
+	if s.ended() {
 		return
 	}
+	id, _ := client.GroupMetadata()
+	s.setMember(id)
 	var added []*partition
 	for topic, partitions := range assigned {
 		for _, partition := range partitions {
@@ -50,22 +49,6 @@ func (s *session) onAssigned(_ context.Context, client *kgo.Client, assigned map
 			p.locate(byPolicy)
 		}
 	}
-}
-
-// stillMember reports whether the partitions held are still ours. A cooperative
-// franz-go client that was dropped from its group joins again under a new id
-// and keeps them, though another member may have moved their commits on.
-func (s *session) stillMember(client *kgo.Client) bool {
-	if s.ended() {
-		return false
-	}
-	id, _ := client.GroupMetadata()
-	if id != s.memberID && len(s.c.partitions) > 0 {
-		s.abandon(errEvicted)
-		return false
-	}
-	s.setMember(id)
-	return true
 }
 
 func (s *session) setMember(id string) {
@@ -107,12 +90,12 @@ func (p *partition) resume(start kgo.Offset) {
 
 // onRevoked holds up the rebalance until the application has come back from
 // the record it is on, and what it stored is committed.
-func (s *session) onRevoked(_ context.Context, client *kgo.Client, revoked map[string][]int32) {
+func (s *session) onRevoked(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
 	c := s.c
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	going := slices.DeleteFunc(c.all(), func(p *partition) bool { return !slices.Contains(revoked[p.Topic], p.Partition) })
-	if len(going) == 0 || !s.stillMember(client) {
+	if len(going) == 0 || s.ended() {
 		return
 	}
 	released := false
@@ -149,14 +132,7 @@ func (s *session) onLost(context.Context, *kgo.Client, map[string][]int32) {
 	}
 }
 
-// abandon gives up the session and its partitions. It needs c.mu, as do the
-// methods below.
-func (s *session) abandon(why error) {
-	s.stop()
-	s.c.post(notice{event: &Warning{why}})
-	s.c.loseAll()
-}
-
+// loseAll needs c.mu, as do the methods below.
 func (c *Consumer) loseAll() {
 	if len(c.partitions) == 0 {
 		return

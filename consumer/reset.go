@@ -88,3 +88,12 @@ func (r resetRule) apply(tp TopicPartition, from int64, log sighting) (*Reset, e
 	}
 	return event, nil
 }
+
+// afterCut follows a log that a new leader has cut back to an offset. Like
+// Kafka's own clients, it goes on from there whatever the policy, bar None.
+func (r resetRule) afterCut(tp TopicPartition, from, to int64) (*Reset, error) {
+	if r.policy == None {
+		return nil, &PartitionError{tp, from, fmt.Errorf("the log was cut back to %d: %w", to, ErrOutOfRange)}
+	}
+	return &Reset{TopicPartition: tp, From: from, To: to}, nil
+}

@@ -53,7 +53,9 @@ func TestRunKeepsOrderWhileWorkingInParallel(t *testing.T) {
 					close(allIn)
 				}
 				<-allIn
-				runtime.Gosched()
+				if r.Offset%100 == 0 {
+					time.Sleep(time.Millisecond) // a chance to be overtaken
+				}
 				mu.Lock()
 				defer mu.Unlock()
 				next[lane] = r.Offset + 1
