@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
 	"strings"
 	"syscall"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"example.com/tidemark/consumer"
+	"example.com/tidemark/internal/connect"
 )
 
 type consume struct {
@@ -73,10 +75,8 @@ last two go to standard error.`,
 func (c *consume) config() (consumer.Config, error) {
 	cfg := consumer.Config{Topics: []string{c.topic}, Group: c.group, AutoStore: true}
 	for _, override := range c.overrides {
-		name, value, _ := strings.Cut(override, "=")
-		// The other names are connection settings.
-		if err := cfg.Set(strings.TrimSpace(name), value); err != nil && !errors.Is(err, consumer.ErrUnknownProperty) {
-			return cfg, usageErrorf("-X %w", err)
+		if err := c.set(&cfg, override); err != nil {
+			return cfg, usageErrorf("-X: %w", err)
 		}
 	}
 	if c.group != "" && cfg.Group != c.group {
@@ -91,6 +91,28 @@ func (c *consume) config() (consumer.Config, error) {
 		cfg.OnLost = func(context.Context, *consumer.Consumer, []consumer.TopicPartition) { clear(c.unfinished) }
 	}
 	return cfg, nil
+}
+
+// tuningProperty matches those of librdkafka's properties that change nothing
+// about which records are printed or committed.
+var tuningProperty = regexp.MustCompile(`^(debug|check\.crcs|max\.poll\.records|(api\.version|broker|client|connections|coordinator|log|metadata|queued|reconnect|request|retry|socket|topic\.metadata)[._].+|fetch\..+\.backoff\.ms)$`)
+
+// set refuses a name that nobody knows: a misspelt enable.auto.commit=false
+// must not end in a commit.
+func (c *consume) set(cfg *consumer.Config, override string) error {
+	name, value, _ := strings.Cut(override, "=")
+	name = strings.TrimSpace(name)
+	err := cfg.Set(name, value)
+	switch {
+	case !errors.Is(err, consumer.ErrUnknownProperty):
+		return err
+	case connect.Knows(name):
+		return nil
+	case tuningProperty.MatchString(name):
+		c.app.warnf("-X %s has no effect here", name)
+		return nil
+	}
+	return err
 }
 
 func (c *consume) run(ctx context.Context) error {

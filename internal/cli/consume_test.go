@@ -206,6 +206,8 @@ func TestConsumeRefusals(t *testing.T) {
 		{"orders -X auto.offset.reset=first", 2, `auto.offset.reset: "first" is not one of`},
 		{"orders -X enable.auto.commit=no", 2, `"no" is not one of false, true`},
 		{"orders --group g -X group.protocol=consumer -X session.timeout.ms=9000", 2, "the broker sets the session timeout"},
+		{"orders -X enable.autocommit=false", 2, `unknown consumer property "enable.autocommit"`},
+		{"orders -e -X client.id=me -X security.protocol=plaintext -X queued.min.messages=5", 0, "warning: -X queued.min.messages has no effect here\norders:0"},
 		{"absent", 1, `topic "absent" does not exist`},
 		{"absent --group g", 1, `topic "absent" does not exist`},
 		{"orders --group g -X auto.offset.reset=none", 1, "orders:0: no committed offset"},
