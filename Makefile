@@ -4,7 +4,7 @@ FUZZTIME ?= 2m
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)
 
 # Where .ci/install-linters puts what "make lint" runs.
-export LINTERS ?= $(CACHE)/tidemark-lint
+export LINTERS := $(CACHE)/tidemark-lint
 
 .PHONY: build test race lint compat franzgo fuzz powercut
 
