@@ -131,11 +131,7 @@ func (r *run) abort(err error) {
 		r.notef("%s", usage)
 		return
 	}
-	message := err.Error()
-	if java, ok := errors.AsType[*javaError](err); ok {
-		message = java.message
-	}
-	r.failf("Executing consumer group command failed due to %s", message)
+	r.failf("Executing consumer group command failed due to %s", exceptionText(err))
 	// Kafka's tool has a stack trace here.
 	r.notef("Cause: %v", err)
 }

@@ -52,6 +52,8 @@ func (r *run) deleteGroup(ctx context.Context, name string) error {
 	plan, err := r.engine.PlanDelete(ctx, name)
 	if err == nil {
 		_, err = r.apply(ctx, plan)
+	} else {
+		err = unreadable(name, err)
 	}
 	if _, active := errors.AsType[*change.ActiveError](err); active {
 		return kerr.NonEmptyGroup
@@ -117,7 +119,7 @@ func (r *run) removeCommits(ctx context.Context, group string, partitions []clus
 	if errors.Is(described.Err, cluster.ErrGroupNotFound) {
 		return kerr.GroupIDNotFound
 	} else if described.Err != nil {
-		return described.Err
+		return unreadable(group, described.Err)
 	}
 	var scope change.Scope
 	for _, p := range partitions {

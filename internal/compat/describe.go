@@ -30,7 +30,7 @@ func (r *run) describe(ctx context.Context) error {
 		case d.Err == nil:
 			groups = append(groups, d.Value)
 		case codeOf(d.Err) != nil && !codeOf(d.Err).Retriable:
-			return thrown("", groupError(name, d.Err))
+			return thrown("", unreadable(name, d.Err))
 		default:
 			incomplete = cmp.Or(incomplete, groupError(name, d.Err))
 		}
@@ -48,8 +48,6 @@ func (r *run) describe(ctx context.Context) error {
 	}
 	return incomplete
 }
-
-func groupError(group string, err error) error { return fmt.Errorf("group %q: %w", group, err) }
 
 // notFound tells a share group, which cannot be described, from no group at all.
 func (r *run) notFound(ctx context.Context, name string) error {

@@ -64,6 +64,9 @@ func codeOf(err error) *kerr.Error {
 
 // exceptionText is err as Java prints it, or in our words if Java has no fixed ones.
 func exceptionText(err error) string {
+	if java, ok := errors.AsType[*javaError](err); ok {
+		return java.message
+	}
 	if e, ok := exceptions[codeOf(err)]; ok {
 		return kafkaErrors + e.class + ": " + e.message
 	}
@@ -76,6 +79,19 @@ func thrown(prefix string, err error) error {
 		return &javaError{prefix + exceptionText(err), err}
 	}
 	return err
+}
+
+func groupError(group string, err error) error { return fmt.Errorf("group %q: %w", group, err) }
+
+// unreadable is the error for a group that could not be described. If that is
+// forbidden, the Java client finds out as it looks for the coordinator.
+func unreadable(group string, err error) error {
+	err = groupError(group, err)
+	if !errors.Is(err, kerr.GroupAuthorizationFailed) {
+		return err
+	}
+	return &javaError{kafkaErrors + "GroupAuthorizationException: FindCoordinator request for groupId " +
+		"`CoordinatorKey(idValue='" + group + "', type=GROUP)` failed due to authorization failure", err}
 }
 
 // thrownBare is thrown for the calls whose errors Kafka's tool unwraps.

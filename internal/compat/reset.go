@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -38,17 +39,31 @@ func (r *run) reset(ctx context.Context) error {
 			r.warnOfAdjustments(g.plan)
 		}
 		if g.err == nil && r.opts.has("execute") && len(g.plan.Steps) > 0 {
-			_, g.err = r.apply(ctx, g.plan)
+			g.err = r.commit(ctx, g.plan)
 		}
 		if g.err != nil && !r.passOver(*g) {
 			if len(r.changed) > 0 {
 				r.printResets(groups[:i])
 			}
-			return thrownBare(groupError(g.name, g.err))
+			return groupError(g.name, g.err)
 		}
 	}
 	r.printResets(groups)
 	return nil
+}
+
+func (r *run) commit(ctx context.Context, p *change.Plan) error {
+	result, err := r.apply(ctx, p)
+	if result == nil || codeOf(err) == nil {
+		return err
+	}
+	var failed []string
+	for _, outcome := range result.Outcomes {
+		if outcome.Err != nil {
+			failed = append(failed, hyphenated(outcome.Partition))
+		}
+	}
+	return &javaError{"Failed altering group offsets for the following partitions: [" + strings.Join(failed, ", ") + "]", err}
 }
 
 func (r *run) planResets(ctx context.Context) ([]groupReset, error) {
@@ -89,7 +104,7 @@ func (r *run) groupsToReset(ctx context.Context) ([]groupReset, error) {
 		switch d := described[name]; {
 		case errors.Is(d.Err, cluster.ErrGroupNotFound):
 		case d.Err != nil:
-			return nil, thrown(wrapped, groupError(name, d.Err))
+			return nil, thrown(wrapped, unreadable(name, d.Err))
 		case !readsTopics(d.Value.ProtocolType):
 			return nil, notConsumers(wrapped, d.Value)
 		case d.Value.State != "Empty":
