@@ -31,6 +31,9 @@ type Config struct {
 	routes    []*route
 }
 
+// Empty reports whether there is no route.
+func (c Config) Empty() bool { return len(c.routes) == 0 }
+
 // route sends the alerts of some groups to one place.
 type route struct {
 	name     string

@@ -69,7 +69,7 @@ func New(config Config, opts Options) (*Dispatcher, error) {
 		// A redirect would turn the POST into a GET, whose success delivers nothing.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
-	if len(config.routes) == 0 {
+	if config.Empty() {
 		return d, nil
 	}
 	state, err := readState(opts.StateFile)

@@ -50,6 +50,9 @@ func syntaxError(data []byte, err error) error {
 	if strings.Contains(cause, "anchor") || strings.Contains(cause, "alphabetic or numeric") {
 		cause += `; put a pattern that starts with * in quotes`
 	}
+	if bytes.Contains(data[:end], []byte("\n\t")) || bytes.ContainsRune(data[:end], '\u00a0') {
+		cause += "; use plain spaces, not tabs or no-break spaces"
+	}
 	return &lineError{line: line, err: errors.New(cause)}
 }
 

@@ -36,6 +36,8 @@ func (m *monitorFlags) start(client *clientFlags, dataDir, configFile string) (*
 	if configFile != "" {
 		if config, err = alert.LoadConfig(configFile, client.app.Getenv); err != nil {
 			return nil, err
+		} else if config.Empty() {
+			client.app.warnf("%s has no routes under alerts, so no alert will be sent", configFile)
 		}
 	}
 	settings, err := client.settings()

@@ -18,6 +18,7 @@ import (
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/monitor"
 	"example.com/tidemark/internal/monitor/monitortest"
+	"example.com/tidemark/internal/pattern"
 )
 
 const (
@@ -262,6 +263,29 @@ func TestOffsetsExpireWithABacklog(t *testing.T) {
 	s.Commit("billing", 10)
 	if got := s.Sample(); len(got.Expired) > 0 {
 		t.Errorf("after a new commit: %+v", got.Expired)
+	}
+}
+
+func TestExpiryIsSeenThroughATopicFilter(t *testing.T) {
+	t.Parallel()
+	s := monitortest.Embedded(t, brokertest.WithSetting("offsets.retention.minutes", "60"))
+	s.CreateTopic("audit")
+	s.Produce(0, 10)
+	s.Commit("billing", 4)
+	s.CommitTo("billing", "audit", 0)
+	s.Sample()
+	s.Stop()
+	audit, err := pattern.Parse("audit")
+	s.Must(err)
+	s.Options.Topics.Exclude = []pattern.Pattern{audit}
+	if got := s.Sample(); len(got.Readers("audit")) > 0 {
+		t.Errorf("got %+v", got.Groups[0])
+	}
+	s.Advance(50 * time.Minute)
+	s.CommitTo("billing", "audit", 0)
+	s.Advance(40 * time.Minute)
+	if got := s.Sample(); len(got.Groups) > 0 || len(got.Expired) != 1 {
+		t.Errorf("got %+v", got)
 	}
 }
 

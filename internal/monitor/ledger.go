@@ -31,9 +31,8 @@ func newLedger(opts *Options, states []history.State) *ledger {
 	logs := map[lag.Log]*lag.Log{}
 	for _, state := range states {
 		if name := string(state.Group); opts.picksGroup(name) {
-			t := restoreTrack(state, logs)
-			t.last.places = slices.DeleteFunc(slices.Clone(t.last.places), func(p place) bool { return !opts.Topics.Picks(p.log.Topic) })
-			l.tracks[name] = t
+			state.Topics = slices.DeleteFunc(state.Topics, func(o history.Offsets) bool { return !opts.Topics.Picks(o.Topic) })
+			l.tracks[name] = restoreTrack(state, logs)
 		} else {
 			l.forget = append(l.forget, name)
 		}
@@ -62,7 +61,7 @@ func (l *ledger) enter(s *Snapshot, sight *survey.Sight, topicGone func(string) 
 	s.byName = make(map[string]*Group, len(sight.Groups))
 	for i := range sight.Groups {
 		state := &sight.Groups[i]
-		if t := l.tracks[state.Name]; s.Reachable && t != nil && state.Type == "" && state.CommitsErr != nil && s.At.Sub(t.ReadAt) > hiddenAfter {
+		if l.hidden(s, state) {
 			l.drop(state.Name)
 			continue
 		}
@@ -73,8 +72,22 @@ func (l *ledger) enter(s *Snapshot, sight *survey.Sight, topicGone func(string) 
 		}
 	}
 	s.Groups = worstFirst(s.byName)
+	sample.States = l.settle(s, sight, c)
+	sample.Events, sample.Forget = c.events, l.forget
+	return sample
+}
+
+func (l *ledger) hidden(s *Snapshot, state *lag.GroupState) bool {
+	t := l.tracks[state.Name]
+	unlisted := s.Reachable && !s.MayLackGroups && state.Type == ""
+	return t != nil && unlisted && state.CommitsErr != nil && s.At.Sub(t.ReadAt) > hiddenAfter
+}
+
+// settle deals with the groups that are gone, and returns the states to store.
+func (l *ledger) settle(s *Snapshot, sight *survey.Sight, c *chronicle) (states []history.State) {
 	for name, t := range l.tracks {
-		if s.byName[name] == nil && !t.Gone && !sight.Unpicked[name] {
+		filteredOut := sight.Unpicked[name] && len(t.last.places) == 0
+		if s.byName[name] == nil && !t.Gone && !filteredOut {
 			t.vanish(c)
 		}
 		if t.Expiry != nil && s.Reachable && s.At.Sub(t.Expiry.At) > expiryShown {
@@ -88,12 +101,11 @@ func (l *ledger) enter(s *Snapshot, sight *survey.Sight, topicGone func(string) 
 			continue
 		}
 		if t.changed || t.ReadAt.Sub(t.savedAt) >= saveEvery {
-			sample.States = append(sample.States, t.state())
+			states = append(states, t.state())
 		}
 	}
 	slices.SortFunc(s.Expired, func(a, b Expiry) int { return cmp.Compare(a.Group, b.Group) })
-	sample.Events, sample.Forget = c.events, l.forget
-	return sample
+	return states
 }
 
 // saved notes that the last sample reached the disk.

@@ -151,7 +151,9 @@ func (t *track) fateOfCommits(now time.Time) (history.Kind, string) {
 	switch {
 	case t.ExpireAt.IsZero() && (!t.Attended || now.Sub(t.ReadAt) > watched):
 		return history.Expired, "expired or were deleted"
-	case t.ExpireAt.IsZero(), t.ExpireAt.After(now.Add(clockSkew)):
+	case t.ExpireAt.IsZero():
+		return history.Deleted, "were removed while it was active"
+	case t.ExpireAt.After(now.Add(clockSkew)):
 		return history.Deleted, "were deleted"
 	}
 	return history.Expired, "expired"
