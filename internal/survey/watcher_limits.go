@@ -92,6 +92,10 @@ func (m *expiryMemory) keep(g *group) {
 	m.retention, m.emptied, m.stored = g.OffsetRetention, g.Emptied, make([]*lag.StoredCommit, len(g.Positions))
 	for i := range g.Positions {
 		m.stored[i] = g.Positions[i].Stored
+		// A group's partitions are mostly committed together, and can share one value.
+		if i > 0 && m.stored[i] != nil && m.stored[i-1] != nil && *m.stored[i] == *m.stored[i-1] {
+			m.stored[i] = m.stored[i-1]
+		}
 	}
 }
 
