@@ -1,0 +1,138 @@
+openapi: 3.0.3
+info:
+  title: Tidemark monitor
+  version: "1"
+  description: >-
+    The monitor's latest snapshot, in the shape of `tidemark status -o json`, with what only watching can add.
+    Unknown is null, never 0 or -1. lag.md defines the figures and verdicts. Later releases may add fields.
+  license: {name: Apache-2.0}
+paths:
+  /api/v1/groups:
+    get:
+      operationId: listGroups
+      summary: Every watched group, worst first
+      responses:
+        "200": {$ref: "#/components/responses/Found"}
+        "503": {$ref: "#/components/responses/NotKnown"}
+  /api/v1/group:
+    get:
+      operationId: getGroup
+      summary: One group
+      parameters:
+        - {name: name, in: query, required: true, schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Found"}
+        "400":
+          description: No name was given.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}
+        "404":
+          description: The cluster was read in full, and no such group is among those watched.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}
+        "503": {$ref: "#/components/responses/NotKnown"}
+  /healthz:
+    get:
+      operationId: health
+      summary: Whether the process answers
+      responses:
+        "200": {description: "It does, whether or not it can read the cluster."}
+  /readyz:
+    get:
+      operationId: ready
+      summary: Whether the last sample reached the cluster
+      responses:
+        "200": {description: It did.}
+        "503": {description: "It did not, or there has been none yet. The text says why."}
+components:
+  responses:
+    Found:
+      description: While the cluster cannot be read, the groups last seen are listed with the verdict unknown.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}
+    NotKnown:
+      description: There is no group to show, and that may be because the cluster cannot be read in full.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}
+  schemas:
+    Report:
+      type: object
+      required: [groups, reachable, read_at, errors]
+      properties:
+        groups: {type: array, items: {$ref: "#/components/schemas/Group"}}
+        reachable: {type: boolean, description: Whether the last sample reached the cluster.}
+        read_at: {type: string, format: date-time, nullable: true, description: When the last sample that did began.}
+        errors: {type: array, items: {type: string}, description: "What could not be read, and why."}
+    Verdict:
+      type: string
+      description: Worst first.
+      enum: [data_lost, at_risk, past_end, stuck, stopped, blocked, falling_behind, behind, expiring, uncommitted, unknown, ok]
+    Group:
+      type: object
+      required: [group, type, state, members, verdict, reason, lag, unread, lost, time_lag_seconds, offsets_expire_at, partitions]
+      properties:
+        group: {type: string}
+        type: {type: string, nullable: true, example: classic}
+        state: {type: string, nullable: true, example: Stable}
+        members: {type: array, nullable: true, items: {$ref: "#/components/schemas/Member"}}
+        verdict: {$ref: "#/components/schemas/Verdict"}
+        reason: {type: string, description: "The evidence, in one sentence."}
+        lag: {type: integer, format: int64, nullable: true, description: "The sum of its known rows, as are unread and lost."}
+        unread: {type: integer, format: int64, nullable: true}
+        unread_exact: {type: boolean}
+        lost: {type: integer, format: int64, nullable: true}
+        time_lag_seconds: {type: number, nullable: true, description: The largest of its rows.}
+        time_lag_exact: {type: boolean}
+        offsets_expire_at: {type: string, format: date-time, nullable: true, description: When the broker may forget its commits.}
+        offsets_expire_exact: {type: boolean, description: False for an estimate.}
+        partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}}
+        verdict_since: {type: string, format: date-time, nullable: true}
+        produce_rate: {type: number, nullable: true, description: "Offsets a second on its partitions, over about a minute."}
+        consume_rate: {type: number, nullable: true}
+        catch_up_seconds: {type: number, nullable: true, description: An estimate from the rates. Null if the group is not gaining.}
+        lost_total: {type: integer, format: int64, description: "All that it was seen to lose, even if it has since moved on."}
+        size_loss_forecast: {$ref: "#/components/schemas/Forecast"}
+    Member:
+      type: object
+      required: [member_id, instance_id, client_id, host, assignment]
+      properties:
+        member_id: {type: string}
+        instance_id: {type: string, nullable: true}
+        client_id: {type: string}
+        host: {type: string}
+        assignment: {type: array, nullable: true, items: {$ref: "#/components/schemas/Assignment"}}
+    Assignment:
+      type: object
+      required: [topic, partitions]
+      properties:
+        topic: {type: string}
+        partitions: {type: array, items: {type: integer, format: int32}}
+    Partition:
+      type: object
+      required: [topic, partition, committed, log_start, last_stable, high_watermark, lag, unread, unread_exact, lost,
+                 time_lag_seconds, time_lag_exact, loss_at, verdict, member_id, client_id, host, error]
+      properties:
+        topic: {type: string}
+        partition: {type: integer, format: int32}
+        committed: {type: integer, format: int64, nullable: true}
+        log_start: {type: integer, format: int64, nullable: true}
+        last_stable: {type: integer, format: int64, nullable: true}
+        high_watermark: {type: integer, format: int64, nullable: true}
+        lag: {type: integer, format: int64, nullable: true, description: High watermark minus committed. It can be negative.}
+        unread: {type: integer, format: int64, nullable: true, description: Records that a read_committed consumer would still receive.}
+        unread_exact: {type: boolean, description: False for an upper bound.}
+        lost: {type: integer, format: int64, nullable: true, description: Offsets deleted before the group read them.}
+        time_lag_seconds: {type: number, nullable: true, description: The age of the oldest unread record.}
+        time_lag_exact: {type: boolean, description: False for an estimate.}
+        loss_at: {type: string, format: date-time, nullable: true, description: When retention may first delete that record.}
+        verdict: {$ref: "#/components/schemas/Verdict"}
+        member_id: {type: string, nullable: true}
+        client_id: {type: string, nullable: true}
+        host: {type: string, nullable: true}
+        error: {type: string, nullable: true, description: Why a figure is not known.}
+    Forecast:
+      type: object
+      nullable: true
+      description: An estimate for the partition on which retention.bytes is closest behind the group, if it reads no further.
+      required: [topic, partition, retention_used, estimated_loss_at]
+      properties:
+        topic: {type: string}
+        partition: {type: integer, format: int32}
+        retention_used: {type: number, description: The share of retention.bytes that the backlog fills.}
+        estimated_loss_at: {type: string, format: date-time, nullable: true}
