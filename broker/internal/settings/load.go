@@ -36,7 +36,7 @@ var (
 
 // Load merges and checks the settings.
 func Load(sources Sources) (*Broker, error) {
-	b := &Broker{given: map[string]string{}}
+	b := &Broker{Groups: groupDefaults, given: map[string]string{}} // some of its fields have no setting
 	maps.Copy(b.given, sources.File)
 	maps.Copy(b.given, fromEnviron(sources.Environ))
 	maps.Copy(b.given, sources.Explicit)
