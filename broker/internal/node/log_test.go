@@ -262,6 +262,9 @@ func TestSearchByTimeInsideCompressedUnorderedBatches(t *testing.T) {
 	equal(t, "newest", search(newest), [2]int64{4, at(50).UnixMilli()})
 	r.deleteRecords("t", 0, 2)
 	equal(t, "search below the start", search(0), [2]int64{2, at(20).UnixMilli()})
+	r.produce("t", sent{records: recordsAt(at(45), "x")})
+	r.deleteRecords("t", 0, 7)
+	equal(t, "newest once the newest is deleted", search(newest), [2]int64{7, at(45).UnixMilli()})
 }
 
 func TestAppendTime(t *testing.T) {

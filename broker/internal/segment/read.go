@@ -134,6 +134,28 @@ func (s *Segment) each(offset, notBefore int64, visit func(batch.Batch) (more bo
 	return cmp.Or(visitErr, err)
 }
 
+// MaxTimestampFrom returns the largest timestamp among the records at or after offset.
+func (s *Segment) MaxTimestampFrom(offset int64) (int64, error) {
+	info := s.Info()
+	if offset <= info.Base {
+		return info.MaxTimestamp, nil
+	}
+	newest := int64(batch.NoTimestamp)
+	err := s.Each(offset, func(b batch.Batch) (bool, error) {
+		if b.BaseOffset() >= offset {
+			newest = max(newest, b.MaxTimestamp())
+			return newest < info.MaxTimestamp, nil
+		}
+		return true, b.Each(func(r *batch.Record) error {
+			if r.Offset >= offset {
+				newest = max(newest, r.Timestamp)
+			}
+			return nil
+		})
+	})
+	return newest, err
+}
+
 // Found is a record's offset and timestamp.
 type Found struct{ Offset, Timestamp int64 }
 

@@ -115,12 +115,16 @@ func (p *Partition) SearchTime(timestamp int64, committedOnly bool) (*segment.Fo
 
 // SearchNewest returns the first record with the largest timestamp, or nil if that one is not visible.
 func (p *Partition) SearchNewest(committedOnly bool) (*segment.Found, error) {
+	bounds, segments := p.pinned()
+	defer release(segments)
 	newest := int64(0)
-	p.mu.Lock()
-	for _, s := range p.segments {
-		newest = max(newest, s.Info().MaxTimestamp)
+	for _, s := range reaching(segments, bounds.Start) {
+		timestamp, err := s.MaxTimestampFrom(bounds.Start)
+		if err != nil {
+			return nil, p.readError(err)
+		}
+		newest = max(newest, timestamp)
 	}
-	p.mu.Unlock()
 	return p.SearchTime(newest, committedOnly)
 }
 
