@@ -42,7 +42,7 @@ func newRig(t *testing.T, kind, settings string, opts ...brokertest.Option) *rig
 	var err error
 	r.config, err = parseConfig(fmt.Appendf(nil, "dashboard_url: http://dashboard.test/\nalerts: [{type: %s, url: '%s/%s', %s}]", kind, receiver.URL, secret, settings), testSources)
 	must(t, err)
-	r.opts = Options{Cluster: "prod", StateFile: filepath.Join(t.TempDir(), "alerts.json"), Now: r.Scene.Now, Warn: func(format string, args ...any) {
+	r.opts = Options{Cluster: "prod", StateFile: filepath.Join(t.TempDir(), "alerts.json"), Now: r.Now, Warn: func(format string, args ...any) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
@@ -278,7 +278,7 @@ func TestAlertmanagerHearsOfWhatIsFiringAgainAndAgain(t *testing.T) {
 			var alerts []postableAlert
 			must(t, json.Unmarshal([]byte(body), &alerts))
 			for _, a := range alerts {
-				got = append(got, fmt.Sprintf("%s %s %t", a.Labels["team"], a.Labels["verdict"], a.EndsAt.After(r.Scene.Now())))
+				got = append(got, fmt.Sprintf("%s %s %t", a.Labels["team"], a.Labels["verdict"], a.EndsAt.After(r.Now())))
 			}
 		}
 		if strings.Join(got, ", ") != want {

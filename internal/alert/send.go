@@ -42,7 +42,8 @@ func retryAfter(err error) time.Duration {
 }
 
 func (d *Dispatcher) send(ctx context.Context, r *route, notices []notice) error {
-	target, payload := r.url, any(nil)
+	var payload any
+	target := r.url
 	switch r.kind {
 	case slack:
 		payload = d.slackPayload(notices)

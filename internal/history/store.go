@@ -19,9 +19,10 @@ import (
 const (
 	formatVersion = 1
 
-	// DefaultSize and MinSize are limits on the size of a file.
+	// DefaultSize is the usual limit on the size of a file.
 	DefaultSize = 256 << 20
-	MinSize     = 4 << 20
+	// MinSize is the lowest limit that a file can keep to.
+	MinSize = 4 << 20
 
 	// Keep is the age at which the last trace of a sample or an event goes.
 	Keep = 30 * 24 * time.Hour
