@@ -92,7 +92,12 @@ var figures = []figure{{
 	},
 }, {
 	title: "Unread records",
-	read:  func(p history.Point) (float64, string) { return orNaN(p.Unread), unread(p.Unread, p.UnreadExact) },
+	read: func(p history.Point) (float64, string) {
+		if p.Unread != nil && !p.UnreadExact { // a point does not say whether it is an upper bound or lacks a row
+			return orNaN(p.Unread), "~" + count(p.Unread)
+		}
+		return orNaN(p.Unread), count(p.Unread)
+	},
 	scale: func(highest float64) (float64, func(float64) string) {
 		return roundUp(highest), func(n float64) string { return text.Count(int64(n)) }
 	},

@@ -25,6 +25,7 @@ var formats = template.FuncMap{
 	"unread":    unread,
 	"timeLag":   timeLag,
 	"rate":      rate,
+	"totals":    newTotals,
 	"tone":      tone,
 	"spark":     sparkline,
 	"logBar":    newLogBar,

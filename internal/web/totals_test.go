@@ -1,0 +1,29 @@
+package web
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"example.com/tidemark/internal/lag"
+)
+
+func TestATotalThatLacksARowIsNoUpperBound(t *testing.T) {
+	now := time.Now()
+	read := lag.Position{Log: &lag.Log{LastStable: 10, HighWatermark: 10}, Committed: 4}
+	exact, bounded := read, read
+	exact.Backlog = &lag.Backlog{Count: 6, CountExact: true, Oldest: now.Add(-5 * time.Second), OldestExact: true}
+	bounded.Backlog = &lag.Backlog{Count: 6, Oldest: now.Add(-5 * time.Second)}
+	down := lag.Position{Log: &lag.Log{Err: errors.New("no leader")}, Committed: 4}
+	for want, positions := range map[totals][]lag.Position{
+		{"5s", "6", "6", "0"}:                {exact},
+		{"~5s", "≤ 12", "12", "0"}:           {exact, bounded},
+		{"5s+", "6+", "6+", "0+"}:            {exact, down},
+		{unknown, unknown, unknown, unknown}: {down},
+	} {
+		report := lag.Evaluate(&lag.Snapshot{Groups: []lag.GroupState{{ReadAt: now, Positions: positions}}}, lag.Rules{MaxTimeLag: time.Minute})
+		if got := newTotals(report.Groups[0]); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+}
