@@ -20,15 +20,17 @@ const (
 )
 
 var errNeedsLogin = errors.New("beyond loopback, --allow-writes and --show-records need a login: " +
-	"give --web.config.file a file with basic_auth_users, or one that requires client certificates")
+	"give --web.config.file a file with basic_auth_users, or one that requires client certificates from its client_ca_file")
 
 // security is the part of the web configuration file that decides what may be offered. The toolkit enforces it.
 type security struct {
 	Users map[string]string `yaml:"basic_auth_users"`
 	TLS   struct {
-		Cert       string `yaml:"cert"`
-		CertFile   string `yaml:"cert_file"`
-		ClientAuth string `yaml:"client_auth_type"`
+		Cert         string `yaml:"cert"`
+		CertFile     string `yaml:"cert_file"`
+		ClientAuth   string `yaml:"client_auth_type"`
+		ClientCA     string `yaml:"client_ca"`
+		ClientCAFile string `yaml:"client_ca_file"`
 	} `yaml:"tls_server_config"`
 }
 
@@ -45,8 +47,11 @@ func readSecurity(path string) (s security, err error) {
 
 func (s security) hasTLS() bool { return s.TLS.Cert != "" || s.TLS.CertFile != "" }
 func (s security) hasLogin() bool {
-	return len(s.Users) > 0 || s.TLS.ClientAuth == "RequireAndVerifyClientCert"
+	return len(s.Users) > 0 || s.TLS.ClientAuth == "RequireAndVerifyClientCert" && s.hasClientCA()
 }
+
+// hasClientCA is false if clients are checked against the system's authorities, which serve anyone.
+func (s security) hasClientCA() bool { return s.TLS.ClientCA != "" || s.TLS.ClientCAFile != "" }
 
 // visitor returns who has logged in, if anyone, for a request that changes or shows data. It reads
 // the file each time, as the toolkit does, so that emptying it does not open the door.
@@ -58,7 +63,7 @@ func (s *Server) visitor(r *http.Request) (string, error) {
 	if user, _, ok := r.BasicAuth(); ok && security.Users[user] != "" {
 		return user, nil
 	}
-	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
+	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 && security.hasClientCA() {
 		return r.TLS.VerifiedChains[0][0].Subject.String(), nil
 	}
 	if !s.loopback {
