@@ -356,3 +356,12 @@ func TestUpKeepsBothSidesInOneDirectoryAndTakesBothFiles(t *testing.T) {
 	}
 	s.Expect(t, 2, "up", "--demo", "--data-dir", dir)
 }
+
+func TestDemoWritesToNoOtherCluster(t *testing.T) {
+	t.Parallel()
+	other := clitest.Runner{Bootstrap: brokertest.Start(t).Addr()}
+	other.Expect(t, 2, "up", "--demo", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "-b", other.Bootstrap)
+	if topics := other.OK(t, "topic", "list").Stdout; strings.Contains(topics, "orders") {
+		t.Errorf("the demo made topics there:\n%s", topics)
+	}
+}

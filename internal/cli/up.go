@@ -128,6 +128,9 @@ func (u *up) prepareDemo() (err error) {
 	if u.broker.dataDir != "" {
 		return usageErrorf("--demo keeps its data in a throwaway directory, so it takes no --data-dir")
 	}
+	if u.client.bootstrap != "" {
+		return usageErrorf("--demo writes topics and commits, and only to its own broker, so it takes no --bootstrap-server")
+	}
 	for key, value := range demo.BrokerSettings {
 		u.broker.settings = slices.Insert(u.broker.settings, 0, key+"="+value)
 	}
