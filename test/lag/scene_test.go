@@ -5,6 +5,7 @@ package lag_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -185,7 +186,9 @@ func (s *scene) join(group string, opts ...kgo.Opt) *kgo.Client {
 			}
 		}),
 	}, opts...)...)
-	<-assigned.Done()
+	if <-assigned.Done(); errors.Is(assigned.Err(), context.DeadlineExceeded) {
+		s.Fatalf("the member of %s was never given a partition", group)
+	}
 	return client
 }
 
