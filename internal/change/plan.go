@@ -130,6 +130,11 @@ func (p *Plan) Refusal() error {
 	if err := p.obstacle(p.found, p.partitions()); err != nil {
 		return err
 	}
+	return p.UnacceptedRisks()
+}
+
+// UnacceptedRisks returns a *RiskError if the plan needs Force and lacks it.
+func (p *Plan) UnacceptedRisks() error {
 	if len(p.Risks) > 0 && !p.Force {
 		return &RiskError{Group: p.Group, Risks: p.Risks}
 	}

@@ -95,10 +95,16 @@ func (c *changeFlags) run(plan planner) error {
 	})
 }
 
+// refusals names a busy group's risks as well, so that nobody stops its
+// consumers only to be refused again.
 func refusals(plans []*change.Plan) error {
 	var errs []error
 	for _, p := range plans {
-		errs = append(errs, p.Refusal())
+		refusal := p.Refusal()
+		if isBusy(refusal) {
+			refusal = errors.Join(refusal, p.UnacceptedRisks())
+		}
+		errs = append(errs, refusal)
 	}
 	return errors.Join(errs...)
 }
@@ -106,6 +112,11 @@ func refusals(plans []*change.Plan) error {
 func isBusy(err error) bool {
 	_, active := errors.AsType[*change.ActiveError](err)
 	return active || errors.Is(err, change.ErrPending)
+}
+
+func isRisky(err error) bool {
+	_, risky := errors.AsType[*change.RiskError](err)
+	return risky
 }
 
 // planWhenIdle plans afresh after waiting, since consumers commit as they leave.
@@ -125,7 +136,7 @@ func (c *changeFlags) planWhenIdle(ctx context.Context, engine *change.Engine, p
 			p.Force = c.force
 		}
 		obstacle := cmp.Or(err, refusals(plans))
-		if !c.wait || !isBusy(obstacle) {
+		if !c.wait || !isBusy(obstacle) || isRisky(obstacle) {
 			return plans, err
 		}
 		say("waiting, because " + strings.Join(strings.Fields(obstacle.Error()), " "))
@@ -137,19 +148,20 @@ func (c *changeFlags) planWhenIdle(ctx context.Context, engine *change.Engine, p
 
 // explainRefusal adds the way out.
 func (c *changeFlags) explainRefusal(err error) error {
-	_, risky := errors.AsType[*change.RiskError](err)
 	var advice string
 	switch {
 	case err == nil:
 		return nil
+	case isRisky(err) && isBusy(err) && !c.wait:
+		advice = " Add --force to accept the risks, and --wait to hold on until the group can be changed."
+	case isRisky(err):
+		advice = " Add --force to go ahead all the same."
 	case isBusy(err) && c.wait:
 		advice = " The wait ended first."
 	case errors.Is(err, change.ErrPending):
 		advice = " Add --wait to hold on until the transaction ends."
 	case isBusy(err):
 		advice = " Stop its consumers first; --wait holds on until they have left."
-	case risky:
-		advice = " Add --force to go ahead all the same."
 	case errors.Is(err, change.ErrStale):
 		advice = " Run the command again for a new plan."
 	}

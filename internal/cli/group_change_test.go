@@ -129,12 +129,32 @@ func TestRestoreOfSeveralGroups(t *testing.T) {
 	b.Expect("audit", nil)
 }
 
-func TestWaitEndsWithTheTimeout(t *testing.T) {
-	run, b := billingScene(t)
+func joinBilling(t *testing.T, run clitest.Runner, b *changetest.Bench) {
+	t.Helper()
 	member, err := kgo.NewClient(kgo.SeedBrokers(run.Bootstrap), kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"), kgo.DisableAutoCommit())
 	b.Must(err)
-	defer member.Close()
+	t.Cleanup(member.Close)
 	b.Must(member.PollRecords(t.Context(), 1).Err())
+}
+
+func TestRisksAreToldWhileTheConsumersStillRun(t *testing.T) {
+	run, b := billingScene(t)
+	joinBilling(t, run, b)
+	run.Stdin = "billing,orders,0,1\nbilling,gone,0,1\n"
+	for _, flags := range []string{"", "--wait --execute --timeout 1m"} {
+		r := run.Expect(t, 1, strings.Fields("group restore - "+flags)...)
+		for _, phrase := range []string{"is active", `topic "gone" does not exist`, "Add --force"} {
+			if !strings.Contains(r.Stderr, phrase) || strings.Contains(r.Stderr, "waiting") {
+				t.Errorf("%q: want %q at once, got %s", flags, phrase, r)
+			}
+		}
+	}
+	b.Expect("billing", changetest.Commits{"orders:0": changetest.At(4)})
+}
+
+func TestWaitEndsWithTheTimeout(t *testing.T) {
+	run, b := billingScene(t)
+	joinBilling(t, run, b)
 	// On a slow machine a read may time out first, which is a failure too.
 	run.Expect(t, 1, "group", "copy", "billing", "audit", "--wait", "--timeout", "1s", "--execute")
 	b.Expect("audit", nil)
