@@ -129,6 +129,22 @@ func TestRestoreOfSeveralGroups(t *testing.T) {
 	b.Expect("audit", nil)
 }
 
+func TestRestoreRefusesATopicThatTheFileLacks(t *testing.T) {
+	run, b := billingScene(t)
+	run.Stdin = "billing,orders,0,1\naudit,orders,1,0\n"
+	for args, missing := range map[string]string{
+		"restore - --topic orders --topic ordres":        `"ordres"`,
+		"restore - --topic orders:0,7":                   `"orders:7"`,
+		"reset billing --from-file - --topic orders:0,1": `"orders:1"`,
+	} {
+		if r := run.Expect(t, 1, strings.Fields("group "+args+" --execute")...); !strings.Contains(r.Stderr, missing) {
+			t.Errorf("%s: want %s named, got %s", args, missing, r)
+		}
+	}
+	b.Expect("billing", changetest.Commits{"orders:0": changetest.At(4)})
+	run.OK(t, "group", "restore", "-", "--topic", "orders:0,1", "--execute")
+}
+
 func joinBilling(t *testing.T, run clitest.Runner, b *changetest.Bench) {
 	t.Helper()
 	member, err := kgo.NewClient(kgo.SeedBrokers(run.Bootstrap), kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"), kgo.DisableAutoCommit())

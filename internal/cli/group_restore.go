@@ -141,5 +141,26 @@ func chooseGroups(file *offsetfile.File, names []string, scope change.Scope) ([]
 	if len(chosen) == 0 {
 		return nil, fmt.Errorf("it has no offsets%s", inScope)
 	}
-	return chosen, nil
+	return chosen, checkScopeIsMatched(chosen, scope)
+}
+
+// checkScopeIsMatched keeps one misspelt --topic among several from passing as restored.
+func checkScopeIsMatched(groups []offsetfile.Group, scope change.Scope) error {
+	topics, partitions := map[string]bool{}, map[change.Partition]bool{}
+	for _, g := range groups {
+		for _, o := range g.Offsets {
+			topics[o.Topic], partitions[change.Partition{Topic: o.Topic, ID: o.Partition}] = true, true
+		}
+	}
+	for _, topic := range scope.Topics {
+		if !topics[topic] {
+			return fmt.Errorf("it has no offsets that --topic %q matches", topic)
+		}
+	}
+	for _, p := range scope.Partitions {
+		if !partitions[p] {
+			return fmt.Errorf("it has no offsets that --topic %q matches", p)
+		}
+	}
+	return nil
 }
