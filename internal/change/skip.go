@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 
@@ -53,11 +54,7 @@ func (e *Engine) PlanSkip(ctx context.Context, group string, partition Partition
 	if err != nil {
 		return nil, err
 	}
-	p := planSkip(s, step, &Skipped{record, keep})
-	if _, err := p.Skipped.alreadySaved(); err != nil {
-		return nil, err
-	}
-	return p, nil
+	return planSkip(s, step, &Skipped{record, keep}), nil
 }
 
 func (s *snapshot) skipFrom(p Partition) (Step, error) {
@@ -140,6 +137,19 @@ func (s *Skipped) save() error {
 		return err
 	}
 	return durable.Create(s.File, s.Render(s.Record))
+}
+
+// CheckFile returns what would keep the record from being saved, as far as that
+// can be known without writing.
+func (s *Skipped) CheckFile() error {
+	if s.File == "" {
+		return nil
+	}
+	if _, err := os.Stat(filepath.Dir(s.File)); err != nil {
+		return fmt.Errorf("saving the record to %s would fail: %w", s.File, err)
+	}
+	_, err := s.alreadySaved()
+	return err
 }
 
 // alreadySaved lets a skip that failed be run again, and refuses any other file.

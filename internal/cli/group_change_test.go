@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/tidemark/broker/brokertest"
+	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/change/changetest"
 	"example.com/tidemark/internal/cli/clitest"
 )
@@ -186,6 +187,39 @@ func TestDamagedJournalIsReportedAndNotGuessedPast(t *testing.T) {
 	}
 	run.Expect(t, 1, "group", "undo", "billing", "--execute", "--force")
 	run.OK(t, "group", "undo", "billing", "--execute", "--force", "--id", "1")
+	b.Expect("billing", changetest.Commits{"orders:0": changetest.At(4)})
+}
+
+func TestSkipSaysWhatStandsInItsWay(t *testing.T) {
+	run, b := billingScene(t)
+	dir := t.TempDir()
+	skip := func(code int, file string, flags ...string) string {
+		t.Helper()
+		args := []string{"group", "skip", "billing", "--topic", "orders:0", "--save", filepath.Join(dir, file)}
+		return run.Expect(t, code, append(args, flags...)...).Stderr
+	}
+	if got := skip(1, "missing/poison.json"); !strings.Contains(got, "would fail") {
+		t.Errorf("a dry run into a missing directory: %s", got)
+	}
+	skip(0, "poison.json", "--offset", "4", "--execute")
+	if got := skip(1, "poison.json", "--offset", "4", "--execute"); !strings.Contains(got, "at offset 5, not 4") {
+		t.Errorf("the same skip again: %s", got)
+	}
+	if got := skip(1, "poison.json"); !strings.Contains(got, "is not overwritten") {
+		t.Errorf("another record into the same file: %s", got)
+	}
+	b.Expect("billing", changetest.Commits{"orders:0": changetest.At(5)})
+}
+
+func TestSkipStaysPutIfTheSaveFailsAfterThePlan(t *testing.T) {
+	_, b := billingScene(t)
+	keep := change.Keep{File: filepath.Join(t.TempDir(), "poison.json"), Render: func(r *kgo.Record) []byte { return r.Value }}
+	plan, err := b.PlanSkip(t.Context(), "billing", change.Partition{Topic: "orders"}, keep)
+	b.Must(err)
+	b.Must(os.Remove(filepath.Dir(keep.File)))
+	if _, err := b.Apply(t.Context(), plan); err == nil || !strings.Contains(err.Error(), "saving the record") {
+		t.Errorf("got %v", err)
+	}
 	b.Expect("billing", changetest.Commits{"orders:0": changetest.At(4)})
 }
 

@@ -67,7 +67,7 @@ func (s *groupSkip) skip(group string) error {
 			return nil, fmt.Errorf("the next record of group %q on %s is at offset %d, not %d, so nothing was skipped", group, partition, next, s.offset)
 		}
 		pinned, s.offset = true, next
-		return onePlan(p, nil)
+		return onePlan(p, p.Skipped.CheckFile())
 	})
 }
 
