@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/tidemark/internal/lag"
@@ -91,6 +92,20 @@ func TestStatusCheckPassesOnlyWhatItSawToBeOK(t *testing.T) {
 	} {
 		e.Expect(t, code, append([]string{"status", "--window", "0"}, strings.Fields(args)...)...)
 	}
+}
+
+func TestANamedGroupThatLeftTheTopicFailsTheCheck(t *testing.T) {
+	e := newEstate(t)
+	e.commit("reader", 0)
+	admin := kadm.NewClient(e.client)
+	_, err := admin.CreateTopic(e.Context(), 1, 1, nil, "refunds")
+	e.check(err)
+	var elsewhere kadm.Offsets
+	elsewhere.AddOffset("refunds", 0, 0, -1)
+	e.check(admin.CommitAllOffsets(e.Context(), "other", elsewhere))
+
+	e.OK(t, "status", "--check", "--topic", "orders")
+	e.expectText(e.Expect(t, 1, "status", "--check", "--topic", "orders", "reader", "other").Stderr, `nothing to show for group "other"`)
 }
 
 func TestStatusSeesWhatChangedDuringTheWindow(t *testing.T) {

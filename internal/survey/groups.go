@@ -110,7 +110,11 @@ func (s *survey) keepReaders() {
 		for _, topic := range topics {
 			read[topic] = true
 		}
-		return len(topics) == 0 && g.CommitsErr == nil
+		leftOut := len(topics) == 0 && g.CommitsErr == nil
+		if leftOut && len(s.Groups) > 0 {
+			s.gaps.add("nothing to show for", "group", g.Name, errors.New("no commit or assignment was found on the topics asked for"))
+		}
+		return leftOut
 	})
 	for _, topic := range s.Topics {
 		if !read[topic] {
