@@ -52,7 +52,7 @@ func (c *clientFlags) suggest(command string, operands []string, flags ...string
 		flags = append(flags, "--command-config", c.configFile)
 	}
 	for _, override := range c.overrides {
-		if key, _, _ := strings.Cut(override, "="); !slices.Contains(publicProperties, key) {
+		if key, value, _ := strings.Cut(override, "="); value != "" && !slices.Contains(publicProperties, key) {
 			override = key + "=..."
 		}
 		flags = append(flags, "-X", override)

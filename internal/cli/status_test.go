@@ -186,10 +186,10 @@ func TestSuggestionsCarryTheConnectionButNoSecret(t *testing.T) {
 	e.commit("g", 5)
 	file := filepath.Join(t.TempDir(), "my client.properties")
 	e.check(os.WriteFile(file, []byte("client.id=x\n"), 0o600))
-	out := e.OK(t, "status", "--command-config", file, "-X", "security.protocol=PLAINTEXT", "-X", "sasl.password=hunter2").Stdout
+	out := e.OK(t, "status", "--command-config", file, "-X", "security.protocol=PLAINTEXT", "-X", "sasl.password=hunter2", "-X", "ssl.key.password=").Stdout
 	want := []string{
 		"group", "reset", "g", "--topic", "orders:0", "--to-earliest",
-		"--command-config", file, "-X", "security.protocol=PLAINTEXT", "-X", "sasl.password=...",
+		"--command-config", file, "-X", "security.protocol=PLAINTEXT", "-X", "sasl.password=...", "-X", "ssl.key.password=",
 	}
 	if got := e.pasted(out); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
