@@ -231,6 +231,17 @@ func TestGroupsThatAreNotConsumersAreListedAndHarmless(t *testing.T) {
 	e.Expect(t, 2, "group", "list", "--state", "idle")
 }
 
+func TestAShareGroupIsFoundByItsName(t *testing.T) {
+	e := newEstate(t)
+	e.always(kmsg.ListGroups, func(req kmsg.Request) kmsg.Response {
+		resp := req.ResponseKind().(*kmsg.ListGroupsResponse)
+		resp.Groups = []kmsg.ListGroupsResponseGroup{{Group: "queue", ProtocolType: "share", GroupState: "Empty", GroupType: "share"}}
+		return resp
+	})
+	e.expectText(e.OK(t, "group", "describe", "queue").Stdout, "It is a share group")
+	e.expectText(e.Expect(t, 1, "group", "describe", "misspelt").Stderr, "does not exist")
+}
+
 func TestTheSuggestedResetMendsOnlyWhatIsBroken(t *testing.T) {
 	e := newEstate(t)
 	e.Env = map[string]string{"TIDEMARK_STATE_DIR": t.TempDir()}

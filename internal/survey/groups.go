@@ -39,6 +39,9 @@ func (s *survey) readGroups(ctx context.Context) error {
 	wg.Go(func() { described = s.cluster.DescribeGroups(ctx, asked) })
 	commits := s.cluster.Commits(ctx, asked)
 	wg.Wait()
+	if len(s.Groups) > 0 {
+		s.findShareGroups(ctx, described, listed)
+	}
 
 	for _, name := range names {
 		if g := s.newGroup(name, listed[name], described[name], commits[name]); g != nil {
@@ -48,6 +51,21 @@ func (s *survey) readGroups(ctx context.Context) error {
 	}
 	s.keepReaders()
 	return nil
+}
+
+// findShareGroups moves to listed the named groups that only seem to be missing.
+func (s *survey) findShareGroups(ctx context.Context, described map[string]cluster.Result[cluster.Group], listed map[string]cluster.ListedGroup) {
+	missing := func(name string) bool { return errors.Is(described[name].Err, cluster.ErrGroupNotFound) }
+	if !slices.ContainsFunc(s.Groups, missing) {
+		return
+	}
+	listing, _ := s.cluster.ListGroups(ctx) // With no listing they stay missing.
+	for _, g := range listing.Groups {
+		if g.Type == cluster.TypeShare && missing(g.Name) {
+			listed[g.Name] = g
+			delete(described, g.Name)
+		}
+	}
 }
 
 // newGroup returns nil for a group that does not exist, or no longer does.
