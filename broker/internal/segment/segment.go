@@ -74,6 +74,7 @@ type Segment struct {
 
 	syncMu     sync.Mutex // held across a sync, so that nobody takes one under way for finished
 	syncedSize int64
+	syncErr    error
 }
 
 // Open returns the segment in dir whose durable content info describes. It does no I/O.
@@ -132,10 +133,18 @@ func (s *Segment) noteAppended(b batch.Batch, nowMillis int64) {
 	s.info.add(b, nowMillis)
 }
 
-// Sync makes all that has been appended durable, the file's name included.
+// Sync makes all that has been appended durable, the file's name included. After a failed sync it
+// fails for good: the system would report a second one as a success, with the data dropped.
 func (s *Segment) Sync() error {
 	s.syncMu.Lock()
 	defer s.syncMu.Unlock()
+	if !disk.IsSyncFailure(s.syncErr) {
+		s.syncErr = s.sync()
+	}
+	return s.syncErr
+}
+
+func (s *Segment) sync() error {
 	size := s.Info().Size
 	if size == s.syncedSize || !s.Pin() {
 		return nil
