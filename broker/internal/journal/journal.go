@@ -22,6 +22,8 @@ const (
 	// copyLimit is the size from which writing data twice costs more than a sync of its own.
 	// BenchmarkSyncStrategies in the store measures both.
 	copyLimit = 256 << 10
+	// maxBacklog is the size at which the group that waits for the disk takes no new writers.
+	maxBacklog = 32 << 20
 )
 
 func fileName(generation int64) string {
@@ -88,6 +90,18 @@ func Start(dir disk.FS, generation int64, failed func(error)) *Journal {
 }
 
 var frames = sync.Pool{New: func() any { return new(make([]byte, frameHeaderSize, 64<<10)) }}
+
+// AwaitRoom holds back a writer that outruns the disk, since what is added stays in memory until
+// it is synced. The caller must hold no lock that a durable function takes.
+func (j *Journal) AwaitRoom() {
+	j.mu.Lock()
+	g := j.filling
+	full := g != nil && len(g.frame) >= maxBacklog
+	j.mu.Unlock()
+	if full {
+		<-g.done
+	}
+}
 
 // Add takes a write that has been made to segment. Durable is called before Wait returns, and in
 // the order of the calls to Add.

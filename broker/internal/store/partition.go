@@ -96,10 +96,12 @@ func (a Appended) Wait() error {
 	return nil
 }
 
-// Append gives b its offsets and writes it, without waiting for the disk. A producer's retry is not
-// written again, and gets the place of the original. After an error the log is as it was.
+// Append gives b its offsets and writes it, and waits for the disk only if that is far behind. A
+// producer's retry is not written again, and gets the place of the original. After an error the log
+// is as it was.
 func (p *Partition) Append(b batch.Batch) (Appended, error) {
 	s := p.store
+	s.journal.AwaitRoom()
 	if err := errors.Join(s.Err(), s.reserve.check()); err != nil {
 		return Appended{}, storageError(err)
 	}
