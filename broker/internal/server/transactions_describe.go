@@ -16,9 +16,15 @@ import (
 
 func (c call) describeProducers(req *kmsg.DescribeProducersRequest) *kmsg.DescribeProducersResponse {
 	resp := kmsg.NewPtrDescribeProducersResponse()
+	answered := map[txn.Partition]bool{}
 	for _, t := range req.Topics {
 		described := kmsg.DescribeProducersResponseTopic{Topic: t.Topic}
-		for _, index := range slices.Compact(slices.Sorted(slices.Values(t.Partitions))) {
+		for _, index := range t.Partitions {
+			asked := txn.Partition{Topic: t.Topic, Index: index}
+			if answered[asked] {
+				continue // a small request could otherwise ask for a huge reply
+			}
+			answered[asked] = true
 			result := kmsg.DescribeProducersResponseTopicPartition{Partition: index}
 			p, err := partitionOf(c.Store.Topic(t.Topic), index)
 			if result.ErrorCode, result.ErrorMessage = refuse.Fields(err); err == nil {
@@ -49,7 +55,12 @@ func activeProducers(state producer.State) []kmsg.DescribeProducersResponseTopic
 
 func (c call) describeTransactions(req *kmsg.DescribeTransactionsRequest) *kmsg.DescribeTransactionsResponse {
 	resp := kmsg.NewPtrDescribeTransactionsResponse()
+	answered := map[string]bool{}
 	for _, id := range req.TransactionalIDs {
+		if answered[id] {
+			continue // as in describeProducers
+		}
+		answered[id] = true
 		described := kmsg.DescribeTransactionsResponseTransactionState{TransactionalID: id, ErrorCode: kerr.TransactionalIDNotFound.Code}
 		if t, found := c.Transactions.Describe(id); found {
 			described = kmsg.DescribeTransactionsResponseTransactionState{
