@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -31,30 +32,60 @@ const (
 )
 
 // budget bounds the memory that requests hold.
-type budget struct{ ordinary, large *semaphore.Weighted }
+type budget struct{ ordinary, large *pool }
 
 func newBudget(maxRequestBytes int64) *budget {
-	return &budget{semaphore.NewWeighted(poolBytes), semaphore.NewWeighted(max(poolBytes, maxRequestBytes))}
+	return &budget{newPool(poolBytes), newPool(max(poolBytes, maxRequestBytes))}
 }
 
-// take waits for a request's memory, and returns the function that gives it back.
-func (b *budget) take(ctx context.Context, prefix wire.Prefix) (giveBack func(), err error) {
-	cost, pool := prefix.Remaining, b.ordinary
+// share is one request's memory.
+type share struct {
+	giveBack func()
+	// wanted is closed when requests have to wait for memory, so a long poll should end.
+	wanted <-chan struct{}
+}
+
+// take waits for a request's memory.
+func (b *budget) take(ctx context.Context, prefix wire.Prefix) (share, error) {
+	cost := prefix.Remaining
 	if cost <= smallRequest {
-		return func() {}, nil
+		return share{giveBack: func() {}}, nil
 	}
 	if prefix.Key != kmsg.Produce {
 		cost *= decodedFactor
 	}
 	if cost > ordinaryCost {
-		pool = b.large
+		return b.large.take(ctx, cost)
 	}
-	if !pool.TryAcquire(cost) {
-		ctx, cancel := context.WithTimeout(ctx, transferTimeout)
-		defer cancel()
-		if pool.Acquire(ctx, cost) != nil {
-			return nil, errors.New("other requests have taken all the memory set aside for them")
-		}
+	return b.ordinary.take(ctx, cost)
+}
+
+type pool struct {
+	bytes *semaphore.Weighted
+
+	mu     sync.Mutex
+	wanted chan struct{} // of the shares given out since a request last had to wait
+}
+
+func newPool(size int64) *pool {
+	return &pool{bytes: semaphore.NewWeighted(size), wanted: make(chan struct{})}
+}
+
+func (p *pool) take(ctx context.Context, cost int64) (share, error) {
+	p.mu.Lock()
+	taken, free := share{func() { p.bytes.Release(cost) }, p.wanted}, p.bytes.TryAcquire(cost)
+	if !free {
+		close(p.wanted)
+		p.wanted = make(chan struct{})
 	}
-	return func() { pool.Release(cost) }, nil
+	p.mu.Unlock()
+	if free {
+		return taken, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
+	defer cancel()
+	if p.bytes.Acquire(ctx, cost) != nil {
+		return share{}, errors.New("other requests have taken all the memory set aside for them")
+	}
+	return taken, nil
 }

@@ -42,7 +42,7 @@ type conn struct {
 	hangUp context.CancelCauseFunc
 
 	queue chan func() error
-	// queued counts the jobs that have not finished. exclusive is set while one of them is not a produce.
+	// queued counts the jobs that have not finished. exclusive is set while no request may overlap them.
 	queued    sync.WaitGroup
 	exclusive bool
 	busy      atomic.Int32
@@ -219,7 +219,7 @@ func (c *conn) checkAllowed(prefix wire.Prefix) error {
 // body is a request's bytes and their share of the budget.
 type body struct {
 	*wire.Buffer
-	giveBack func()
+	share
 }
 
 func (b body) release() {
@@ -228,11 +228,11 @@ func (b body) release() {
 }
 
 func (c *conn) readBody(prefix wire.Prefix) (body, error) {
-	giveBack, err := c.budget.take(c.ctx, prefix)
+	taken, err := c.budget.take(c.ctx, prefix)
 	if err != nil {
 		return body{}, err
 	}
-	b := body{wire.Borrow(int(prefix.Remaining)), giveBack}
+	b := body{wire.Borrow(int(prefix.Remaining)), taken}
 	if err = c.socket.SetReadDeadline(time.Now().Add(transferTimeout)); err == nil {
 		_, err = io.ReadFull(c.in, b.Bytes)
 	}

@@ -63,6 +63,8 @@ func (c call) fetch(req *kmsg.FetchRequest) *fetchResponse {
 		case <-changed:
 		case <-timeout.C:
 			return resp
+		case <-c.memoryWanted:
+			return resp
 		case <-c.ctx.Done():
 			return resp
 		}

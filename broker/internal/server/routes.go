@@ -17,7 +17,8 @@ import (
 // call is one request on a connection.
 type call struct {
 	*conn
-	clientID string
+	clientID     string
+	memoryWanted <-chan struct{}
 }
 
 // route is an API and the versions of it that are served, and tested.
@@ -125,7 +126,7 @@ func (c *conn) respond(prefix wire.Prefix, b body) (kmsg.Response, error) {
 	case prefix.Key == kmsg.ApiVersions:
 		resp = c.apiVersions(req.(*kmsg.ApiVersionsRequest))
 	default:
-		resp = r.handle(call{c, clientID}, req)
+		resp = r.handle(call{c, clientID, b.wanted}, req)
 	}
 	resp.SetVersion(prefix.Version)
 	return resp, nil
