@@ -62,6 +62,7 @@ func (c *conn) appendAll(prefix wire.Prefix, b body) (resp *kmsg.ProduceResponse
 		return nil, nil, 0, errUnsupported(req)
 	}
 	resp = &kmsg.ProduceResponse{Version: req.Version, Topics: make([]kmsg.ProduceResponseTopic, len(req.Topics))}
+	entryBytes := prefix.Remaining // less the batches: what the reply grows with
 	for i, t := range req.Topics {
 		results := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
 		resp.Topics[i] = kmsg.ProduceResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: results}
@@ -76,9 +77,11 @@ func (c *conn) appendAll(prefix wire.Prefix, b body) (resp *kmsg.ProduceResponse
 			if part.err == nil && topic.Settings().Rules.AppendTime {
 				results[j].LogAppendTime = part.Timestamp
 			}
-			parts = append(parts, part)
+			parts, entryBytes = append(parts, part), entryBytes-int64(len(p.Records))
 		}
 	}
+	// Replies are outside the budget, so a client that reads none must not pile up large ones.
+	c.exclusive = entryBytes > smallRequest
 	return resp, parts, req.Acks, nil
 }
 
