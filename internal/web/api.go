@@ -74,18 +74,15 @@ func writeReport(w http.ResponseWriter, status int, snapshot *monitor.Snapshot, 
 	w.WriteHeader(status)
 	out := bufio.NewWriterSize(w, 32<<10)
 	defer out.Flush()
-	out.WriteString(`{"groups":[`)
-	for i, g := range groups {
-		if i > 0 {
-			out.WriteByte(',')
-		}
-		if _, err := out.Write(encode(g.WithRows())); err != nil {
+	fmt.Fprint(out, `{"groups":[`)
+	separator := ""
+	for _, g := range groups {
+		if _, err := fmt.Fprintf(out, "%s%s", separator, encode(g.WithRows())); err != nil {
 			return
 		}
+		separator = ","
 	}
-	out.WriteString("],")
-	out.Write(encode(head)[1:])
-	out.WriteByte('\n')
+	fmt.Fprintf(out, "],%s\n", encode(head)[1:])
 }
 
 // encode drops the connection if it fails: the status has been sent, and what was written must not pass for a whole answer.

@@ -201,17 +201,17 @@ func decode(t testing.TB, p *kmsg.FetchResponseTopicPartition, offset int64, iso
 	return processed.Records, next
 }
 
-// consume reads a partition from its start to its end.
-func (c *client) consume(topic string, partition int32, isolation int8) []*kgo.Record {
+// consume reads partition 0 from its start to its end.
+func (c *client) consume(topic string, isolation int8) []*kgo.Record {
 	c.t.Helper()
 	var all []*kgo.Record
-	offset, end := c.listOffset(topic, partition, earliest, isolation).Offset, c.listOffset(topic, partition, latest, isolation).Offset
+	offset, end := c.listOffset(topic, earliest, isolation).Offset, c.listOffset(topic, latest, isolation).Offset
 	for offset < end {
-		req := fetchRequest(topic, partition, offset)
+		req := fetchRequest(topic, 0, offset)
 		req.IsolationLevel = isolation
 		records, next := decode(c.t, c.fetch(req), offset, isolation)
 		if next <= offset {
-			c.t.Fatalf("a consumer of %s:%d is stuck at %d, before the end at %d", topic, partition, offset, end)
+			c.t.Fatalf("a consumer of %s is stuck at %d, before the end at %d", topic, offset, end)
 		}
 		all, offset = append(all, records...), next
 	}
@@ -221,7 +221,7 @@ func (c *client) consume(topic string, partition int32, isolation int8) []*kgo.R
 // read returns partition 0 as "offset:key=value" words.
 func (c *client) read(topic string, isolation int8) string {
 	c.t.Helper()
-	return words(c.consume(topic, 0, isolation))
+	return words(c.consume(topic, isolation))
 }
 
 func words(records []*kgo.Record) string {
@@ -245,17 +245,17 @@ const (
 	newest   = -3
 )
 
-func listOffsetsRequest(topic string, partition int32, timestamp int64) *kmsg.ListOffsetsRequest {
+func listOffsetsRequest(topic string, timestamp int64) *kmsg.ListOffsetsRequest {
 	p := kmsg.NewListOffsetsRequestTopicPartition()
-	p.Partition, p.Timestamp = partition, timestamp
+	p.Timestamp = timestamp
 	return &kmsg.ListOffsetsRequest{
 		Version: 8, ReplicaID: -1, Topics: []kmsg.ListOffsetsRequestTopic{{Topic: topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{p}}},
 	}
 }
 
-func (c *client) listOffset(topic string, partition int32, timestamp int64, isolation int8) kmsg.ListOffsetsResponseTopicPartition {
+func (c *client) listOffset(topic string, timestamp int64, isolation int8) kmsg.ListOffsetsResponseTopicPartition {
 	c.t.Helper()
-	req := listOffsetsRequest(topic, partition, timestamp)
+	req := listOffsetsRequest(topic, timestamp)
 	req.IsolationLevel = isolation
 	result := call[*kmsg.ListOffsetsResponse](c, req).Topics[0].Partitions[0]
 	wantCode(c.t, result.ErrorCode, nil)
@@ -266,7 +266,7 @@ func (c *client) listOffset(topic string, partition int32, timestamp int64, isol
 func (c *client) bounds(topic string) [3]int64 {
 	c.t.Helper()
 	return [3]int64{
-		c.listOffset(topic, 0, earliest, uncommitted).Offset, c.listOffset(topic, 0, latest, committed).Offset, c.listOffset(topic, 0, latest, uncommitted).Offset,
+		c.listOffset(topic, earliest, uncommitted).Offset, c.listOffset(topic, latest, committed).Offset, c.listOffset(topic, latest, uncommitted).Offset,
 	}
 }
 
@@ -278,9 +278,9 @@ func createRequest(topic string, partitions int32, settings ...string) *kmsg.Cre
 	return &kmsg.CreateTopicsRequest{Version: 7, Topics: []kmsg.CreateTopicsRequestTopic{want}}
 }
 
-func (c *client) create(topic string, partitions int32, settings ...string) (id [16]byte) {
+func (c *client) create(topic string, settings ...string) (id [16]byte) {
 	c.t.Helper()
-	result := call[*kmsg.CreateTopicsResponse](c, createRequest(topic, partitions, settings...)).Topics[0]
+	result := call[*kmsg.CreateTopicsResponse](c, createRequest(topic, 1, settings...)).Topics[0]
 	wantCode(c.t, result.ErrorCode, nil)
 	return result.TopicID
 }
@@ -290,15 +290,15 @@ func (c *client) deleteTopic(topic string) (code int16) {
 	return call[*kmsg.DeleteTopicsResponse](c, &kmsg.DeleteTopicsRequest{Version: 5, TopicNames: []string{topic}}).Topics[0].ErrorCode
 }
 
-func deleteRecordsRequest(topic string, partition int32, offset int64) *kmsg.DeleteRecordsRequest {
+func deleteRecordsRequest(topic string, offset int64) *kmsg.DeleteRecordsRequest {
 	return &kmsg.DeleteRecordsRequest{Version: 2, Topics: []kmsg.DeleteRecordsRequestTopic{
-		{Topic: topic, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: partition, Offset: offset}}},
+		{Topic: topic, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: offset}}},
 	}}
 }
 
-func (c *client) deleteRecords(topic string, partition int32, offset int64) kmsg.DeleteRecordsResponseTopicPartition {
+func (c *client) deleteRecords(topic string, offset int64) kmsg.DeleteRecordsResponseTopicPartition {
 	c.t.Helper()
-	return call[*kmsg.DeleteRecordsResponse](c, deleteRecordsRequest(topic, partition, offset)).Topics[0].Partitions[0]
+	return call[*kmsg.DeleteRecordsResponse](c, deleteRecordsRequest(topic, offset)).Topics[0].Partitions[0]
 }
 
 func metadataRequest(topic string) *kmsg.MetadataRequest {

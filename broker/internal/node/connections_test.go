@@ -84,7 +84,7 @@ func TestAClientThatStopsReadingHoldsUpNobody(t *testing.T) {
 	_, err = stalled.readFrame()
 	noError(t, err)
 	r.produce("t", r.batch("b"))
-	wantCode(t, r.deleteRecords("t", 0, -1).ErrorCode, nil)
+	wantCode(t, r.deleteRecords("t", -1).ErrorCode, nil)
 	wantCode(t, r.deleteTopic("t"), nil)
 	r.stop()
 }

@@ -147,7 +147,7 @@ func TestDamageAtRestIsNeverServed(t *testing.T) {
 			wantText(t, r.log.String(), name+" is damaged at byte 69")
 
 			r.produce("t", r.batch("d"))
-			r.deleteRecords("t", 0, 3)
+			r.deleteRecords("t", 3)
 			r.eachRestart(func() { equal(t, "records after it", r.read("t", uncommitted), "3:d") })
 		})
 	}
@@ -219,14 +219,14 @@ func TestAFullDiskGivesErrorsLosesNothingAndCanBeEmptied(t *testing.T) {
 		equal(t, "commit", r.committed("g", "t"), 1)
 		for seed := range uint64(5) {
 			after := startOn(t, r.mem().AfterPowerLoss(seed))
-			equal(t, "records after a power cut", len(after.consume("t", 0, uncommitted)), int(acknowledged))
+			equal(t, "records after a power cut", len(after.consume("t", uncommitted)), int(acknowledged))
 		}
 
 		full := r.mem().AfterKill()
 		full.SetCapacity(full.Used())
 		r.restartOn(full)
 		full.SetCapacity(full.Used())
-		wantCode(t, r.deleteRecords("t", 0, -1).ErrorCode, nil)
+		wantCode(t, r.deleteRecords("t", -1).ErrorCode, nil)
 		equal(t, "offset once there is room", r.produce("t", r.batch("again")), acknowledged)
 		full.SetCapacity(full.Used())
 		wantCode(t, r.deleteTopic("other"), nil)
@@ -281,14 +281,14 @@ func writeFixture(t *testing.T, target string) {
 	dir, err := disk.OpenDir(t.TempDir())
 	noError(t, err)
 	r := startOn(t, dir, "create.topics=orders:2,ledger:1")
-	r.create("prices", 1, oneBatchSegments...)
+	r.create("prices", oneBatchSegments...)
 	for _, entries := range []string{"a=1 b=1", "a=", "c=1"} {
 		r.produceApart("prices", r.batch(strings.Fields(entries)...))
 	}
 	r.produce("orders", r.batch("a", "b", "c"))
 	r.produce("orders", sent{records: recordsAt(epoch, "zipped"), codec: codecs["gzip"]})
 	r.produce("orders", r.batch("once").by(r.initProducer(""), 0))
-	r.deleteRecords("orders", 0, 1)
+	r.deleteRecords("orders", 1)
 	p := r.initProducer("writer")
 	for sequence, outcome := range []string{"aborted", "committed", "open"} {
 		r.begin(p, "ledger")

@@ -29,7 +29,7 @@ var codecs = map[string]kgo.CompressionCodec{
 func TestEveryCodecIsStoredAsSentOrAsTheTopicAsks(t *testing.T) {
 	r := start(t)
 	for stored, number := range map[string]int{"producer": -1, "uncompressed": 0, "gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4} {
-		r.create(stored, 1, "compression.type="+stored)
+		r.create(stored, "compression.type="+stored)
 		for i, name := range []string{"uncompressed", "gzip", "snappy", "lz4", "zstd"} {
 			s := r.batch("k="+name, "plain")
 			s.codec = codecs[name]
@@ -46,7 +46,7 @@ func TestEveryCodecIsStoredAsSentOrAsTheTopicAsks(t *testing.T) {
 
 func TestBadBatchesAreRefusedAndLeaveNoTrace(t *testing.T) {
 	r := start(t)
-	r.create("t", 1, "max.message.bytes=2000", "max.decompressed.message.bytes=5000")
+	r.create("t", "max.message.bytes=2000", "max.decompressed.message.bytes=5000")
 	changed := func(at int, to byte) []byte {
 		batch := r.batch("a", "b").encode()
 		batch[at] = to
@@ -228,7 +228,7 @@ func TestEveryOffsetIsFoundThroughTheIndex(t *testing.T) {
 			records, _ := decode(t, r.fetch(req), 0, uncommitted)
 			equal(t, "first key", string(records[0].Key), fmt.Sprint(offset))
 			want := slices.IndexFunc(timestamps, func(other int64) bool { return other >= timestamp })
-			equal(t, "offset by time", r.listOffset("t", 0, timestamp, uncommitted).Offset, int64(want))
+			equal(t, "offset by time", r.listOffset("t", timestamp, uncommitted).Offset, int64(want))
 		}
 	}
 	check()
@@ -252,7 +252,7 @@ func TestSearchByTimeInsideCompressedUnorderedBatches(t *testing.T) {
 		r.produce("t", s)
 	}
 	search := func(timestamp int64) [2]int64 {
-		found := r.listOffset("t", 0, timestamp, uncommitted)
+		found := r.listOffset("t", timestamp, uncommitted)
 		return [2]int64{found.Offset, found.Timestamp}
 	}
 	for second, want := range map[int][2]int{0: {0, 10}, 11: {1, 30}, 20: {1, 30}, 31: {4, 50}, 50: {4, 50}} {
@@ -260,16 +260,16 @@ func TestSearchByTimeInsideCompressedUnorderedBatches(t *testing.T) {
 	}
 	equal(t, "search past the end", search(at(51).UnixMilli()), [2]int64{-1, -1})
 	equal(t, "newest", search(newest), [2]int64{4, at(50).UnixMilli()})
-	r.deleteRecords("t", 0, 2)
+	r.deleteRecords("t", 2)
 	equal(t, "search below the start", search(0), [2]int64{2, at(20).UnixMilli()})
 	r.produce("t", sent{records: recordsAt(at(45), "x")})
-	r.deleteRecords("t", 0, 7)
+	r.deleteRecords("t", 7)
 	equal(t, "newest once the newest is deleted", search(newest), [2]int64{7, at(45).UnixMilli()})
 }
 
 func TestAppendTime(t *testing.T) {
 	r := start(t)
-	r.create("t", 1, "message.timestamp.type=LogAppendTime")
+	r.create("t", "message.timestamp.type=LogAppendTime")
 	equal(t, "time in the reply", r.tryProduce("t", sent{records: recordsAt(epoch.Add(9*day), "a")}).LogAppendTime, epoch.UnixMilli())
-	equal(t, "time of the record", r.consume("t", 0, uncommitted)[0].Timestamp.UnixMilli(), epoch.UnixMilli())
+	equal(t, "time of the record", r.consume("t", uncommitted)[0].Timestamp.UnixMilli(), epoch.UnixMilli())
 }

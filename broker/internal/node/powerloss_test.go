@@ -94,7 +94,7 @@ func observe(c *client) state {
 		}
 		bounds := c.bounds(topic)
 		log := logState{bounds[0], bounds[2], map[int64]string{}}
-		for _, r := range c.consume(topic, 0, committed) {
+		for _, r := range c.consume(topic, committed) {
 			log.records[r.Offset] = word(r)
 		}
 		s.logs[topic] = log
@@ -248,7 +248,7 @@ func (w *workload) next() int64 {
 
 func (w *workload) createTopic(topic string) {
 	w.step("create "+topic, func() {
-		w.create(topic, 1, powerTopics[topic]...)
+		w.create(topic, powerTopics[topic]...)
 		w.want.logs[topic] = logState{records: map[int64]string{}}
 	})
 }
@@ -353,7 +353,7 @@ func (w *workload) moveStart(topic string, start int64) {
 func (w *workload) deleteSome() {
 	offset := w.random.Int64N(w.want.logs["timed"].end + 1)
 	w.step("delete records", func() {
-		wantCode(w.t, w.deleteRecords("timed", 0, offset).ErrorCode, nil)
+		wantCode(w.t, w.deleteRecords("timed", offset).ErrorCode, nil)
 		w.moveStart("timed", offset)
 	})
 }

@@ -36,7 +36,7 @@ func TestRetentionTakesWholeSegmentsByTheirNewestRecord(t *testing.T) {
 
 func TestSizeRetentionKeepsAtLeastTheLimit(t *testing.T) {
 	r := start(t)
-	r.create("t", 1, "internal.segment.bytes=100", "retention.bytes=140") // a batch has 69 bytes
+	r.create("t", "internal.segment.bytes=100", "retention.bytes=140") // a batch has 69 bytes
 	for _, value := range strings.Fields("a b c d e") {
 		r.produce("t", r.batch(value))
 	}
@@ -53,12 +53,12 @@ func TestRetentionRunsOnItsTimer(t *testing.T) {
 func TestDeleteRecords(t *testing.T) {
 	r := start(t, "create.topics=t:1,keyed:1:1:compact")
 	r.produce("t", r.batch("a", "b", "c"))
-	equal(t, "low watermark", r.deleteRecords("t", 0, 2).LowWatermark, 2)
-	equal(t, "low watermark after an earlier offset", r.deleteRecords("t", 0, 1).LowWatermark, 2)
-	wantCode(t, r.deleteRecords("t", 0, 4).ErrorCode, kerr.OffsetOutOfRange)
-	wantCode(t, r.deleteRecords("keyed", 0, 0).ErrorCode, kerr.PolicyViolation)
+	equal(t, "low watermark", r.deleteRecords("t", 2).LowWatermark, 2)
+	equal(t, "low watermark after an earlier offset", r.deleteRecords("t", 1).LowWatermark, 2)
+	wantCode(t, r.deleteRecords("t", 4).ErrorCode, kerr.OffsetOutOfRange)
+	wantCode(t, r.deleteRecords("keyed", 0).ErrorCode, kerr.PolicyViolation)
 	r.eachRestart(func() { equal(t, "records", r.read("t", uncommitted), "2:c") })
-	equal(t, "low watermark after deleting all", r.deleteRecords("t", 0, -1).LowWatermark, 3)
+	equal(t, "low watermark after deleting all", r.deleteRecords("t", -1).LowWatermark, 3)
 	equal(t, "next offset", r.produce("t", r.batch("d")), 3)
 }
 
@@ -78,7 +78,7 @@ func TestCompactionKeepsLastValuesThenDropsTombstones(t *testing.T) {
 	for name, codec := range codecs {
 		t.Run(name, func(t *testing.T) {
 			r := start(t)
-			r.create("t", 1, oneBatchSegments...)
+			r.create("t", oneBatchSegments...)
 			wantCode(t, r.tryProduce("t", r.batch("keyless")).ErrorCode, kerr.InvalidRecord)
 			for _, entries := range []string{"a=1 b=1 c=1", "a=2 d=1", "c= a=3", "b=2"} {
 				r.produceApart("t", sent{records: recordsAt(epoch, strings.Fields(entries)...), codec: codec})
@@ -98,7 +98,7 @@ func TestCompactionKeepsLastValuesThenDropsTombstones(t *testing.T) {
 
 func TestCompactionLags(t *testing.T) {
 	r := start(t)
-	r.create("t", 1, "cleanup.policy=compact", "min.compaction.lag.ms=60000", "max.compaction.lag.ms=120000", "delete.retention.ms=0")
+	r.create("t", "cleanup.policy=compact", "min.compaction.lag.ms=60000", "max.compaction.lag.ms=120000", "delete.retention.ms=0")
 	r.produce("t", r.batch("a=1", "b=1"))
 	r.produce("t", r.batch("a="))
 	r.advance(2 * time.Minute)
@@ -110,7 +110,7 @@ func TestCompactionLags(t *testing.T) {
 
 func TestCompactionRespectsTransactions(t *testing.T) {
 	r := start(t)
-	r.create("t", 1, oneBatchSegments...)
+	r.create("t", oneBatchSegments...)
 	p := r.initProducer("p")
 	write := func(entry string, sequence int32) {
 		r.begin(p, "t")
@@ -142,7 +142,7 @@ func TestConsumerOffsetsStaysSmall(t *testing.T) {
 	}
 	r.advance(0)
 	r.eachRestart(func() {
-		if count := len(r.consume("__consumer_offsets", 0, uncommitted)); count > 25 {
+		if count := len(r.consume("__consumer_offsets", uncommitted)); count > 25 {
 			t.Fatalf("%d records remain of 501", count)
 		}
 		equal(t, "commits", []int64{r.committed("idle", "t"), r.committed("busy", "t")}, []int64{7, 499})

@@ -74,7 +74,7 @@ func TestTheLongestNameWorksOnRealFiles(t *testing.T) {
 	dir, err := disk.OpenDir(t.TempDir())
 	noError(t, err)
 	r, name := startOn(t, dir), strings.Repeat("n", 249)
-	r.create(name, 1)
+	r.create(name)
 	r.produce(name, r.batch("a"))
 	r.restart()
 	equal(t, "records", r.read(name, uncommitted), "0:a")
@@ -92,12 +92,12 @@ func TestAutomaticCreationNeedsBothSides(t *testing.T) {
 
 func TestARecreatedTopicStartsAfresh(t *testing.T) {
 	r := start(t)
-	first := r.create("t", 1)
+	first := r.create("t")
 	r.produce("t", r.batch("old"))
 	r.commit("g", "t", 1)
 	wantCode(t, r.deleteTopic("t"), nil)
 	wantCode(t, r.deleteTopic("t"), kerr.UnknownTopicOrPartition)
-	second := r.create("t", 1)
+	second := r.create("t")
 	r.eachRestart(func() {
 		equal(t, "id", r.describe("t").TopicID, second)
 		equal(t, "bounds", r.bounds("t"), [3]int64{})
@@ -137,7 +137,7 @@ func TestClientsCannotHarmTheCommits(t *testing.T) {
 	r.commit("g", "t", 4)
 	wantCode(t, r.deleteTopic(offsets), kerr.InvalidTopicException)
 	wantCode(t, r.grow(offsets, 9), kerr.InvalidTopicException)
-	wantCode(t, r.deleteRecords(offsets, 0, -1).ErrorCode, kerr.InvalidTopicException)
+	wantCode(t, r.deleteRecords(offsets, -1).ErrorCode, kerr.InvalidTopicException)
 	wantCode(t, r.alter(offsets, kmsg.IncrementalAlterConfigOpSet, "cleanup.policy", "delete"), kerr.InvalidConfig)
 	r.settings["offsets.topic.num.partitions"] = "7"
 	r.eachRestart(func() { equal(t, "commit", r.committed("g", "t"), 4) })

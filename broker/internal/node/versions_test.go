@@ -55,7 +55,7 @@ var versionChecks = map[kmsg.Key]func(t *testing.T, r versioned, v int16){
 		}
 	},
 	kmsg.ListOffsets: func(t *testing.T, r versioned, v int16) {
-		req := at(v, listOffsetsRequest("t", 0, latest))
+		req := at(v, listOffsetsRequest("t", latest))
 		req.Topics[0].Partitions[0].MaxNumOffsets = 1
 		found := call[*kmsg.ListOffsetsResponse](r.client, req).Topics[0].Partitions[0]
 		equal(t, "end", append(found.OldStyleOffsets, found.Offset)[0], 2)
@@ -67,7 +67,7 @@ var versionChecks = map[kmsg.Key]func(t *testing.T, r versioned, v int16){
 		equal(t, "end", call[*kmsg.OffsetForLeaderEpochResponse](r.client, req).Topics[0].Partitions[0].EndOffset, 2)
 	},
 	kmsg.DeleteRecords: func(t *testing.T, r versioned, v int16) {
-		equal(t, "start", call[*kmsg.DeleteRecordsResponse](r.client, at(v, deleteRecordsRequest("t", 0, 1))).Topics[0].Partitions[0].LowWatermark, 1)
+		equal(t, "start", call[*kmsg.DeleteRecordsResponse](r.client, at(v, deleteRecordsRequest("t", 1))).Topics[0].Partitions[0].LowWatermark, 1)
 	},
 	kmsg.Metadata: func(t *testing.T, r versioned, v int16) {
 		for _, req := range []*kmsg.MetadataRequest{metadataRequest("t"), {}} {
@@ -190,7 +190,7 @@ func TestEveryAdvertisedVersionWorks(t *testing.T) {
 		for v := api.MinVersion; v <= api.MaxVersion; v++ {
 			t.Run(fmt.Sprintf("%s/v%d", key.Name(), v), func(t *testing.T) {
 				r := start(t)
-				id := r.create("t", 1)
+				id := r.create("t")
 				r.produce("t", r.batch("a", "b"))
 				versionChecks[key](t, versioned{r, id}, v)
 			})
