@@ -365,3 +365,14 @@ func TestDemoWritesToNoOtherCluster(t *testing.T) {
 		t.Errorf("the demo made topics there:\n%s", topics)
 	}
 }
+
+func TestDashboardShowsTheRiskFromRetentionBytes(t *testing.T) {
+	t.Parallel()
+	s, _ := monitored(t, nil)
+	s.OK(t, "topic", "create", "small", "--set", "retention.bytes=1000")
+	s.Stdin = strings.Repeat("a record that takes some room\n", 100)
+	s.OK(t, "produce", "small")
+	s.OK(t, "group", "reset", "billing", "--topic", "small", "--to-earliest", "--execute")
+	s.await("/group?name=billing", 200, ">at risk<", "Raise the topic&#39;s retention.bytes")
+	s.want(s.get("/topic?name=small"), 200, ">at risk<")
+}

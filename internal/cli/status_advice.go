@@ -28,7 +28,11 @@ func (l *lagFlags) advise(g *lag.Group) []step {
 		}
 		return []step{{why, run("reset", append(topicFlags(g), "--to-earliest")...)}}
 	case lag.AtRisk:
-		return []step{{"Raise the topic's retention.ms, get its consumers reading, and follow them", run("describe", "--watch")}}
+		limit := "retention.ms"
+		if g.Worst().Verdict != lag.AtRisk { // only the monitor's forecast puts a group at risk with no row at risk
+			limit = "retention.bytes"
+		}
+		return []step{{"Raise the topic's " + limit + ", get its consumers reading, and follow them", run("describe", "--watch")}}
 	case lag.Stuck:
 		at := rowName(g.Worst())
 		return []step{

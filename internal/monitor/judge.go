@@ -77,8 +77,7 @@ func (t *track) estimateExpiry(state *lag.GroupState) bool {
 	return true
 }
 
-// addForecast finds the row whose backlog fills most of retention.bytes. As with
-// retention by time, the last quarter is at risk.
+// addForecast finds the row whose backlog fills most of retention.bytes.
 func (t *track) addForecast(g *Group, capacity map[*lag.Log]float64) {
 	var fullest *lag.Position
 	var used float64
@@ -100,7 +99,7 @@ func (t *track) addForecast(g *Group, capacity map[*lag.Log]float64) {
 		wait := time.Duration(left / max(rate, 1e-9) * float64(time.Second))
 		g.SizeLoss.At, when = new(g.state.ReadAt.Add(wait).UTC().Truncate(time.Second)), lag.Deadline(wait)
 	}
-	if used > 0.75 && g.Verdict < lag.AtRisk {
+	if g.SizeLoss.AtRisk() && g.Verdict < lag.AtRisk {
 		g.Verdict, g.Provisional = lag.AtRisk, false
 		g.Reason = fmt.Sprintf("The backlog of %s on %s:%d fills about %.0f%% of retention.bytes, so by estimate retention may delete unread records %s.",
 			text.Plural(fullest.Log.HighWatermark-fullest.Next(), "offset"), fullest.Log.Topic, fullest.Log.Partition, 100*used, when)

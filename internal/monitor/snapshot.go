@@ -117,6 +117,20 @@ type Forecast struct {
 	At *time.Time `json:"estimated_loss_at"`
 }
 
+// AtRisk reports whether the backlog is in the last quarter, as for retention by time.
+func (f *Forecast) AtRisk() bool { return f.Used > 0.75 }
+
+// OnTopic returns the group's figures and verdict on one topic. Its rows alone
+// would miss the risk from retention.bytes.
+func (g *Group) OnTopic(topic string) lag.Group {
+	whole := evaluate(g.state, g.rules)
+	part := whole.OnTopic(topic)
+	if f := g.SizeLoss; f != nil && f.Topic == topic && f.AtRisk() {
+		part.Verdict = max(part.Verdict, lag.AtRisk)
+	}
+	return part
+}
+
 // WithRows returns the group with its rows. They are worked out on each call,
 // since keeping them would take five times the memory of all the rest.
 func (g *Group) WithRows() Group {

@@ -21,8 +21,7 @@ func (s *Server) topicPage(r *http.Request) (view, error) {
 	v := topicView{Name: r.Form.Get("name"), Certain: snapshot.Complete}
 	readers, pager := paginate(r, snapshot.Readers(v.Name))
 	for _, g := range readers {
-		whole := g.WithRows()
-		v.Readers = append(v.Readers, whole.OnTopic(v.Name))
+		v.Readers = append(v.Readers, g.OnTopic(v.Name))
 	}
 	slices.SortStableFunc(v.Readers, func(a, b lag.Group) int { return cmp.Compare(b.Verdict, a.Verdict) })
 	v.Pager = pager
