@@ -38,7 +38,11 @@ type chronicle struct {
 
 func (c *chronicle) add(t *track, kind history.Kind, format string, args ...any) *history.Event {
 	t.changed = true
-	c.events = append(c.events, history.Event{Group: string(t.Group), At: c.at, Kind: kind, Text: fmt.Sprintf(format, args...)})
+	e := history.Event{Group: string(t.Group), At: c.at, Kind: kind, Text: fmt.Sprintf(format, args...)}
+	if n := len(c.events); n > 0 && c.events[n-1].Group == e.Group && c.events[n-1].Kind == kind {
+		e.At = c.events[n-1].At.Add(time.Millisecond) // or it would replace that one in the history
+	}
+	c.events = append(c.events, e)
 	return &c.events[len(c.events)-1]
 }
 

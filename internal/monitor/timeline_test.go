@@ -167,3 +167,19 @@ func TestRetentionBySizeOvertakesAStoppedGroup(t *testing.T) {
 		t.Errorf("lost %d and %d in all, with the log at %d", *g.Lost, g.LostTotal, *g.Rows[0].LogStart)
 	}
 }
+
+func TestEachTopicDeletedBetweenTwoSamplesHasItsEvent(t *testing.T) {
+	t.Parallel()
+	s := monitortest.Embedded(t)
+	s.Commit("billing", 0)
+	for _, topic := range []string{"audit", "refunds"} {
+		s.CreateTopic(topic)
+		s.CommitTo("billing", topic, 0)
+	}
+	s.Sample()
+	s.Advance(time.Second)
+	_, err := s.Admin.DeleteTopics(t.Context(), "audit", "refunds")
+	s.Must(err)
+	s.Sample()
+	expectTimeline(s, "billing", "ok deleted deleted")
+}
