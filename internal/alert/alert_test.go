@@ -204,6 +204,22 @@ func TestExpiryIsAnAlertAndNotARecovery(t *testing.T) {
 	r.expect(time.Minute, "resolved group billing stopped, resolved offsets_expired billing")
 }
 
+func TestExpiryOnOneOfTwoTopicsIsNoRecoveryEither(t *testing.T) {
+	r := newRig(t, webhook, "hold: 0", brokertest.WithSetting("offsets.retention.minutes", "1200"))
+	r.CreateTopic("audit")
+	r.Commit("billing", 10)
+	after := func(d time.Duration, want string) []notice {
+		t.Helper()
+		r.CommitTo("billing", "audit", 0)
+		return r.expect(d, want)
+	}
+	after(11*time.Hour, "firing group billing stopped")
+	after(11*time.Hour, "firing offsets_expired billing")
+	after(13*time.Hour, "")
+	ended := after(13*time.Hour, "resolved group billing stopped, resolved offsets_expired billing")
+	expectText(t, ended[1].Reason, "were not restored")
+}
+
 func TestNewsWaitsForTheReceiverEvenAcrossARestart(t *testing.T) {
 	r := newRig(t, webhook, "hold: 0")
 	r.answer(http.StatusServiceUnavailable, http.StatusFound, http.StatusUnauthorized)

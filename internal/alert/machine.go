@@ -204,11 +204,11 @@ func (r *route) outcome(s *monitor.Snapshot, group string, i *incident, troubles
 		return "All groups can be read again."
 	case !r.groups.Picks(group):
 		return "The group is no longer routed here."
-	case i.Notice.Alert == expiredAlert && g != nil && g.Lag != nil:
+	case i.Notice.Alert == expiredAlert && g != nil && g.Lag != nil && s.At.Sub(i.Notice.StartedAt) <= monitor.ExpiryShown:
 		return "The group has commits now. What it skipped is not brought back."
 	case i.Notice.Alert == expiredAlert:
 		return "The offsets were not restored, and are no longer followed."
-	case expired && (g == nil || g.Lag == nil):
+	case expired:
 		return "" // its backlog is still there, only unseen
 	case g == nil:
 		return "The group no longer exists, or is no longer watched."

@@ -90,7 +90,7 @@ func (l *ledger) settle(s *Snapshot, sight *survey.Sight, c *chronicle) (states 
 		if s.byName[name] == nil && !t.Gone && !filteredOut {
 			t.vanish(c)
 		}
-		if t.Expiry != nil && s.Reachable && s.At.Sub(t.Expiry.At) > expiryShown {
+		if t.Expiry != nil && s.Reachable && s.At.Sub(t.Expiry.At) > ExpiryShown {
 			t.Expiry = nil
 		}
 		switch {

@@ -23,8 +23,8 @@ const (
 	// unattendedRun, is read by consumers that assign their own partitions.
 	unattendedReading = 3
 	unattendedRun     = time.Hour
-	// expiryShown is how long an expiry stays in snapshots and alerts.
-	expiryShown = 24 * time.Hour
+	// ExpiryShown is how long an expiry stays in snapshots and alerts.
+	ExpiryShown = 24 * time.Hour
 	clockSkew   = time.Minute
 )
 
