@@ -114,7 +114,7 @@ func (b *Broker) Listeners() []Listener {
 // DataDir returns the absolute path of the data directory.
 func (b *Broker) DataDir() string { return b.dataDir }
 
-// Done is closed once the broker has stopped. It stops by itself only if the disk fails to sync,
+// Done is closed once the broker has stopped. It stops by itself only if it cannot sync a file,
 // and Close then returns that failure.
 func (b *Broker) Done() <-chan struct{} { return b.node.Done() }
 

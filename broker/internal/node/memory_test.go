@@ -22,6 +22,19 @@ func TestALongPollGivesUpMemoryThatOthersWaitFor(t *testing.T) {
 	poller.receive(poll.ResponseKind())
 }
 
+func TestAWaitingJoinHoldsNoMemoryThatOthersNeed(t *testing.T) {
+	r := start(t, "group.initial.rebalance.delay.ms=3000") // the clock stands still, so the joins wait
+	for range 2 {
+		dial(t, r.addr()).send(&kmsg.JoinGroupRequest{
+			Version: 1, Group: "g", SessionTimeoutMillis: 10_000, RebalanceTimeoutMillis: 60_000, ProtocolType: "other",
+			Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "p", Metadata: make([]byte, 5<<20)}}, // costs over half a pool
+		})
+	}
+	eventually(t, "both have joined", func() bool {
+		return len(call[*kmsg.DescribeGroupsResponse](r.client, &kmsg.DescribeGroupsRequest{Groups: []string{"g"}}).Groups[0].Members) == 2
+	})
+}
+
 func TestARepeatedQuestionIsAnsweredOnce(t *testing.T) {
 	r := start(t, "create.topics=t:1")
 	r.initProducer("p")

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -109,7 +110,8 @@ func (c *conn) answer(prefix wire.Prefix, b body) error {
 }
 
 func (c *conn) respond(prefix wire.Prefix, b body) (kmsg.Response, error) {
-	defer b.giveBack() // the bytes are not reused, since a response may point into them
+	giveBack := sync.OnceFunc(b.giveBack)
+	defer giveBack() // the bytes are not reused, since a response may point into them
 	r, known := routes[prefix.Key]
 	if prefix.Key == kmsg.ApiVersions && prefix.Version > r.max {
 		// The client cannot know our versions yet. Version 0 of the reply tells it which to try.
@@ -118,6 +120,9 @@ func (c *conn) respond(prefix wire.Prefix, b body) (kmsg.Response, error) {
 	req, clientID, err := wire.Decode(prefix, b.Bytes)
 	if err != nil {
 		return nil, err
+	}
+	if prefix.Key == kmsg.JoinGroup || prefix.Key == kmsg.SyncGroup {
+		giveBack() // these wait for the group's other members, whose requests need the same memory
 	}
 	var resp kmsg.Response
 	switch {
