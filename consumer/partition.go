@@ -90,6 +90,7 @@ type partition struct {
 	window    window
 
 	position  mark  // after all that was handed out
+	unsettled int64 // offset of the first record handed out since it was last settled or moved
 	newest    int64 // offset of the last record handed out
 	settled   bool  // that record is stored, so markers may be passed
 	stored    mark
@@ -176,6 +177,9 @@ func (p *partition) pop() (*batch, *Record, mark) {
 	}
 	r := &b.records[b.taken]
 	b.taken++
+	if p.settled || p.newest == NoOffset {
+		p.unsettled = r.Offset
+	}
 	p.newest, p.position, p.settled = r.Offset, markAfter(r.Record), false
 	if b.taken == len(b.records) {
 		p.position = b.end
@@ -199,6 +203,13 @@ func (p *partition) store(r *Record) {
 		p.stored, p.settled = p.position, true
 	case r.Offset >= p.stored.Offset:
 		p.stored = markAfter(r.Record)
+	}
+}
+
+// takeBack goes back to the first record that was handed out and not stored.
+func (p *partition) takeBack() {
+	if !p.settled && p.newest != NoOffset && !p.released {
+		p.seek(max(p.unsettled, p.stored.Offset))
 	}
 }
 

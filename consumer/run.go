@@ -18,8 +18,8 @@ import (
 // fails or panics, it returns a [*PartitionError] that names the record. It
 // also returns the errors that Poll would. In every case it first waits for
 // the handlers, and commits what is finished unless DisableAutoCommit is set.
-// Another Run starts at the first unfinished record. To leave the group, call
-// Close.
+// Another Run starts at the first unfinished record, and a Run after Poll at
+// the first that was not stored. To leave the group, call Close.
 //
 // A handler's context is cancelled when Run must stop or its partition is
 // lost. On a rebalance, and on Close until time runs short, handlers finish.
@@ -75,6 +75,9 @@ func (c *Consumer) newRunner(ctx context.Context, handler func(context.Context, 
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	for range c.cfg.Workers {
 		r.watches = append(r.watches, new(watch))
+	}
+	for _, p := range c.partitions {
+		p.takeBack() // or storing the next record would pass those that Poll returned
 	}
 	c.run = r
 	return r, nil

@@ -214,3 +214,21 @@ func TestAHandoverFillsTheGapsBelowFinishedRecords(t *testing.T) {
 	check(t, receive(t, result))
 	c.wantCommitted(0, 3)
 }
+
+func TestRunTakesUpWhatPollReturnedAndWasNotStored(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, protocol consumer.Protocol) {
+		for stored := range int64(4) {
+			c := start(t, protocol, 1)
+			c.produce(0, 5)
+			m := c.join(consumer.Config{OnEvent: ignoreEvents})
+			for _, r := range m.read(0, 1, 2)[:stored] {
+				check(t, m.Store(r))
+			}
+			err := m.Run(patient(t), func(context.Context, *consumer.Record) error { return errors.New("declined") })
+			if failure, ok := errors.AsType[*consumer.PartitionError](err); !ok || failure.Offset != stored {
+				t.Errorf("with %d stored, Run began with: %v", stored, err)
+			}
+			m.close()
+		}
+	})
+}
