@@ -27,6 +27,9 @@ def consume(bootstrap: str, topic: str, group: str) -> None:
         auto_commit_interval_ms=200,
         heartbeat_interval_ms=500,
     )
+    # Without the topic's metadata the first assignment is empty and a second join follows.
+    # kafka-python 3.0 never finishes that one if a poll times out in the middle of it.
+    consumer.partitions_for_topic(topic)
     while not stop.is_set():
         for records in consumer.poll(timeout_ms=200).values():
             for record in records:
