@@ -97,6 +97,9 @@ func (s *Server) switchConsumer(r *http.Request) (view, error) {
 	if s.Demo == nil {
 		return view{}, problem(http.StatusNotFound, "There is no demo", "")
 	}
+	if _, err := s.visitor(r); err != nil {
+		return view{}, err
+	}
 	name := r.Form.Get("name")
 	if err := s.Demo.Switch(r.Context(), name, r.Form.Get("on") == "true"); err != nil {
 		return view{}, err
