@@ -131,6 +131,7 @@ func (u *up) prepareDemo() (err error) {
 	if u.client.bootstrap != "" {
 		return usageErrorf("--demo writes topics and commits, and only to its own broker, so it takes no --bootstrap-server")
 	}
+	u.client.app.Environ = nil // KAFKA_ADVERTISED_LISTENERS could send the samples to another cluster
 	for key, value := range demo.BrokerSettings {
 		u.broker.settings = slices.Insert(u.broker.settings, 0, key+"="+value)
 	}
