@@ -45,13 +45,13 @@ func TestBadFileChangesNothing(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *scene) {
 		backup, good := s.group(0, "backup").Stdout, s.name+",0,9\n"
 		for content, cause := range map[string]string{
-			good + s.name + ",1,\n":                          "line 2: the offset is empty",
-			good + s.name + ",1":                             "line 2: want 3 fields",
-			good + s.name + ",0,8\n":                         "line 2: " + s.p0 + " at offset 8 conflicts with line 1",
-			good + s.name + ",1,1.23457E+11\n":               "line 2: the offset \"1.23457E+11\" is in scientific notation",
-			good + s.name + ",3,1\n":                         "line 2: partition " + s.name + ":3 does not exist",
-			`{"orders": {"0": 9}}`:                           "line 1: this JSON is not a backup",
-			backup[:strings.Index(backup, `"leader_epoch"`)]: "the JSON is damaged or cut short",
+			good + s.name + ",1,\n":                    "line 2: the offset is empty",
+			good + s.name + ",1":                       "line 2: want 3 fields",
+			good + s.name + ",0,8\n":                   "line 2: " + s.p0 + " at offset 8 conflicts with line 1",
+			good + s.name + ",1,1.23457E+11\n":         "line 2: the offset \"1.23457E+11\" is in scientific notation",
+			good + s.name + ",3,1\n":                   "line 2: partition " + s.name + ":3 does not exist",
+			`{"orders": {"0": 9}}`:                     "line 1: this JSON is not a backup",
+			strings.Split(backup, `"leader_epoch"`)[0]: "the JSON is damaged or cut short",
 		} {
 			says(t, s.cli.Expect(t, 1, "group", "restore", harness.WriteFile(t, "offsets", content), "--group", s.name, "--execute"), cause)
 			s.expect(s.first)
