@@ -31,6 +31,13 @@ func (s *survey) readGroups(ctx context.Context) error {
 	}
 
 	s.Progress("reading " + text.Plural(len(names), "group"))
+	s.addGroups(ctx, names, listed)
+	s.keepReaders()
+	return nil
+}
+
+// addGroups reads the members and commits of the named groups.
+func (s *survey) addGroups(ctx context.Context, names []string, listed map[string]cluster.ListedGroup) {
 	// Share groups keep no commits, and the calls for the others disown them.
 	asked := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return listed[name].Type == cluster.TypeShare })
 	now := s.Now()
@@ -49,8 +56,6 @@ func (s *survey) readGroups(ctx context.Context) error {
 			s.groups = append(s.groups, g)
 		}
 	}
-	s.keepReaders()
-	return nil
 }
 
 // findShareGroups moves to listed the named groups that only seem to be missing.

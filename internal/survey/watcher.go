@@ -98,20 +98,7 @@ func (w *Watcher) readGroups(ctx context.Context, s *survey, listing cluster.Lis
 			listed[g.Name] = g
 		}
 	}
-	names := slices.Sorted(maps.Keys(listed))
-	asked := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return listed[name].Type == cluster.TypeShare })
-	now := s.Now()
-	var described map[string]cluster.Result[cluster.Group]
-	var wg sync.WaitGroup
-	wg.Go(func() { described = s.cluster.DescribeGroups(ctx, asked) })
-	commits := s.cluster.Commits(ctx, asked)
-	wg.Wait()
-	for _, name := range names {
-		if g := s.newGroup(name, listed[name], described[name], commits[name]); g != nil {
-			g.ReadAt = now
-			s.groups = append(s.groups, g)
-		}
-	}
+	s.addGroups(ctx, slices.Sorted(maps.Keys(listed)), listed)
 }
 
 // keepReaders applies PickTopic, and returns the groups that it leaves out.
