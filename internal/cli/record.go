@@ -25,12 +25,11 @@ const (
 
 // parsePartition reads the "topic:partition" of a --topic flag.
 func parsePartition(arg string) (cluster.Partition, error) {
-	topic, number, _ := strings.Cut(arg, ":")
-	id, err := strconv.ParseUint(number, 10, 31)
-	if topic == "" || err != nil {
+	p, ok := cluster.ParsePartition(arg)
+	if !ok {
 		return cluster.Partition{}, usageErrorf("--topic must name one partition, as in orders:0; got %q", arg)
 	}
-	return cluster.Partition{Topic: topic, ID: int32(id)}, nil
+	return p, nil
 }
 
 // checkTopicNames is for --topic flags that take whole topics.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -72,6 +73,13 @@ type Partition struct {
 }
 
 func (p Partition) String() string { return fmt.Sprintf("%s:%d", p.Topic, p.ID) }
+
+// ParsePartition reads what String writes.
+func ParsePartition(name string) (p Partition, ok bool) {
+	topic, number, _ := strings.Cut(name, ":")
+	id, err := strconv.ParseUint(number, 10, 31)
+	return Partition{Topic: topic, ID: int32(id)}, topic != "" && err == nil
+}
 
 // Compare orders partitions by topic, then number.
 func (p Partition) Compare(q Partition) int {

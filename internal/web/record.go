@@ -2,7 +2,6 @@ package web
 
 import (
 	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -49,12 +48,11 @@ func (s *Server) showRecord(record *kgo.Record) string {
 }
 
 func parsePartition(name string) (cluster.Partition, error) {
-	topic, number, _ := strings.Cut(name, ":")
-	id, err := strconv.ParseUint(number, 10, 31)
-	if topic == "" || err != nil {
+	p, ok := cluster.ParsePartition(name)
+	if !ok {
 		return cluster.Partition{}, badInput("Name one partition, as in orders:0.")
 	}
-	return cluster.Partition{Topic: topic, ID: int32(id)}, nil
+	return p, nil
 }
 
 func badInput(details string) error { return problem(http.StatusBadRequest, "Check the form", details) }
