@@ -1,12 +1,14 @@
 export CGO_ENABLED = 0
 
 FUZZTIME ?= 2m
+BENCH ?= .
+ROUNDS ?= 5
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)
 
 # Where .ci/install-linters puts what "make lint" runs.
 export LINTERS := $(CACHE)/tidemark-lint
 
-.PHONY: build test race lint compat franzgo fuzz powercut
+.PHONY: build test race lint compat franzgo fuzz powercut bench soak
 
 build:
 	go build -o bin/tidemark ./cmd/tidemark
@@ -42,3 +44,10 @@ fuzz:
 
 powercut:
 	TIDEMARK_POWER_CUTS=10000 go test ./broker/internal/node -run TestPowerLoss -timeout 60m -v
+
+# Tidemark and its peers in turn, on a machine that does nothing else. BENCH picks some.
+bench:
+	go -C test test ./bench -run '^$$' -bench '$(BENCH)' -skip Soak -benchtime 1x -timeout 0 -rounds $(ROUNDS)
+
+soak:
+	go -C test test ./bench -run '^$$' -bench Soak -benchtime 1x -timeout 0

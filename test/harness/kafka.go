@@ -49,7 +49,7 @@ func startKafka(t testing.TB, j jvm, cfg config, dir string) *Cluster {
 	}
 
 	for i, n := range c.nodes {
-		settings := assignments(kafkaSettings(i+1, n.DataDir, voters), listenerSettings(cfg.listeners, n.addrs), cfg.settings)
+		settings := assignments(quorumSettings(i+1, n.DataDir, voters), smallNode, listenerSettings(cfg.listeners, n.addrs), cfg.settings)
 		file := n.DataDir + ".properties"
 		check(t, os.WriteFile(file, []byte(propertiesText(settings)), 0o600))
 		j.tool(t, "storage", "format", "--cluster-id", clusterID, "--config", file).WithArgs(cfg.formatArgs...).Output(t)
@@ -60,8 +60,8 @@ func startKafka(t testing.TB, j jvm, cfg config, dir string) *Cluster {
 	return c
 }
 
-// kafkaSettings describes a small node that is both broker and controller.
-func kafkaSettings(id int, dataDir string, voters []string) map[string]string {
+// quorumSettings describes a node that is both broker and controller.
+func quorumSettings(id int, dataDir string, voters []string) map[string]string {
 	replicas := strconv.Itoa(min(len(voters), 3))
 	return map[string]string{
 		"node.id":                    strconv.Itoa(id),
@@ -74,17 +74,20 @@ func kafkaSettings(id int, dataDir string, voters []string) map[string]string {
 		"offsets.topic.replication.factor":                 replicas,
 		"transaction.state.log.replication.factor":         replicas,
 		"transaction.state.log.min.isr":                    "1",
-		"transaction.state.log.num.partitions":             "3",
 		"share.coordinator.state.topic.replication.factor": replicas,
 		"share.coordinator.state.topic.min.isr":            "1",
-		"share.coordinator.state.topic.num.partitions":     "1",
-
-		"log.cleaner.dedupe.buffer.size":         "4194304",
-		"log.initial.task.delay.ms":              "0",
-		"num.network.threads":                    "2",
-		"num.io.threads":                         "4",
-		"initial.broker.registration.timeout.ms": strconv.FormatInt(Patience.Milliseconds(), 10),
 	}
+}
+
+// smallNode lets several nodes share a busy machine.
+var smallNode = map[string]string{
+	"transaction.state.log.num.partitions":         "3",
+	"share.coordinator.state.topic.num.partitions": "1",
+	"log.cleaner.dedupe.buffer.size":               "4194304",
+	"log.initial.task.delay.ms":                    "0",
+	"num.network.threads":                          "2",
+	"num.io.threads":                               "4",
+	"initial.broker.registration.timeout.ms":       strconv.FormatInt(Patience.Milliseconds(), 10),
 }
 
 func propertiesText(assignments []string) string {

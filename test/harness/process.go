@@ -23,6 +23,9 @@ type Process struct {
 	exited         chan struct{}
 }
 
+// PID returns the process's id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Stdout returns all that the process has written to standard output so far.
 func (p *Process) Stdout() string { return p.stdout.String() }
 
