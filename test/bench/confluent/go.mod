@@ -7,4 +7,12 @@ replace (
 	example.com/tidemark/test => ../../
 )
 
-require example.com/tidemark/test v0.0.0
+require (
+	example.com/tidemark/test v0.0.0
+	github.com/confluentinc/confluent-kafka-go/v2 v2.14.1
+)
+
+require (
+	github.com/pandatix/go-abnf v0.5.5 // indirect
+	github.com/stretchr/testify v1.12.1 // indirect
+)
