@@ -71,7 +71,7 @@ func (b Batch) checkFraming() error {
 	return nil
 }
 
-func (r Rules) checkSize(b Batch) error {
+func (r *Rules) checkSize(b Batch) error {
 	if int64(len(b)) > r.MaxBytes {
 		return refuse.With(kerr.MessageTooLarge, "the record batch has %d bytes, and the topic's max.message.bytes is %d", len(b), r.MaxBytes)
 	}
@@ -96,21 +96,10 @@ func (b Batch) checkClientHeader() error {
 	return nil
 }
 
-func (r Rules) checkRecords(b Batch, nowMillis int64) (maxTimestamp int64, err error) {
-	maxTimestamp = NoTimestamp
-	var index int64
-	err = b.each(int(r.MaxInflatedBytes), func(record *Record) error {
-		switch {
-		case record.Offset != index:
-			return refuse.With(kerr.InvalidRecord, "record %d of the batch claims to be record %d", index, record.Offset)
-		case r.NeedsKey && record.Key == nil:
-			return refuse.With(kerr.InvalidRecord, "record %d of the batch has no key, which a compacted topic needs", index)
-		case !r.AppendTime && !r.allowsTime(record.Timestamp, nowMillis):
-			return refuse.With(kerr.InvalidTimestamp, "record %d of the batch has the timestamp %d, further from the broker's %d than "+
-				"the topic's message.timestamp.before.max.ms or message.timestamp.after.max.ms allows", index, record.Timestamp, nowMillis)
-		}
-		index, maxTimestamp = index+1, max(maxTimestamp, record.Timestamp)
-		return nil
+func (r *Rules) checkRecords(b Batch, nowMillis int64) (maxTimestamp int64, err error) {
+	err = inflate(b.Codec(), b[HeaderSize:], int(r.MaxInflatedBytes), func(data []byte) (err error) {
+		maxTimestamp, err = r.checkEach(scanner{data: data, claimed: b.Count()}, b.int64At(atBaseTimestamp), nowMillis)
+		return err
 	})
 	if _, coded := errors.AsType[*kerr.Error](err); err == nil || coded {
 		return maxTimestamp, err
@@ -121,6 +110,24 @@ func (r Rules) checkRecords(b Batch, nowMillis int64) (maxTimestamp int64, err e
 	return 0, refuse.With(kerr.InvalidRecord, "the record batch cannot be read: %w", err)
 }
 
-func (r Rules) allowsTime(timestamp, nowMillis int64) bool {
+func (r *Rules) checkEach(records scanner, baseTimestamp, nowMillis int64) (maxTimestamp int64, err error) {
+	maxTimestamp = NoTimestamp
+	for index := int64(0); records.next(); index++ {
+		timestamp := baseTimestamp + records.timestampDelta
+		switch {
+		case records.offsetDelta != index:
+			return 0, refuse.With(kerr.InvalidRecord, "record %d of the batch claims to be record %d", index, records.offsetDelta)
+		case r.NeedsKey && records.key.size == null:
+			return 0, refuse.With(kerr.InvalidRecord, "record %d of the batch has no key, which a compacted topic needs", index)
+		case !r.AppendTime && !r.allowsTime(timestamp, nowMillis):
+			return 0, refuse.With(kerr.InvalidTimestamp, "record %d of the batch has the timestamp %d, further from the broker's %d than "+
+				"the topic's message.timestamp.before.max.ms or message.timestamp.after.max.ms allows", index, timestamp, nowMillis)
+		}
+		maxTimestamp = max(maxTimestamp, timestamp)
+	}
+	return maxTimestamp, records.err()
+}
+
+func (r *Rules) allowsTime(timestamp, nowMillis int64) bool {
 	return timestamp == NoTimestamp || nowMillis-timestamp <= r.MaxPastMillis && timestamp-nowMillis <= r.MaxFutureMillis
 }

@@ -69,6 +69,6 @@ func NewMarker(producerID int64, epoch int16, commit bool, timestamp int64) Batc
 
 // Commits reports whether a marker commits its transaction.
 func (b Batch) Commits() bool {
-	var marker Record
-	return b.parseRecord(b[HeaderSize:], &marker) && len(marker.Key) == 4 && marker.Key[3] == 1
+	marker := scanner{data: b[HeaderSize:], claimed: 1}
+	return marker.next() && marker.key.size == 4 && marker.key.in(marker.data)[3] == 1
 }
