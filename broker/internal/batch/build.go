@@ -1,13 +1,16 @@
 package batch
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // Builder makes a batch of the broker's own records, which all have one timestamp.
 type Builder struct{ batch Batch }
 
 // NewBuilder starts a batch that belongs to no producer.
 func NewBuilder(timestamp int64) *Builder {
-	b := make(Batch, HeaderSize, 512)
+	b := make(Batch, HeaderSize)
 	b[atMagic] = magic
 	b.put64(atBaseTimestamp, timestamp)
 	b.put64(atMaxTimestamp, timestamp)
@@ -23,6 +26,12 @@ func (w *Builder) InTransaction(producerID int64, epoch int16) *Builder {
 	w.batch.put64(atProducerID, producerID)
 	w.batch.put16(atProducerEpoch, epoch)
 	return w
+}
+
+// Reserve makes room for records whose keys and values have that many bytes in all.
+func (w *Builder) Reserve(records, bytes int) {
+	const usualOverhead = 8
+	w.batch = slices.Grow(w.batch, bytes+records*usualOverhead)
 }
 
 // Add appends a record. A nil key or value is null.

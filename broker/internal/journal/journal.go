@@ -81,6 +81,19 @@ func (g *Group) Wait() error {
 	return g.err
 }
 
+// Pending reports whether Wait would block.
+func (g *Group) Pending() bool {
+	if g == nil {
+		return false
+	}
+	select {
+	case <-g.done:
+		return false
+	default:
+		return true
+	}
+}
+
 // Start returns a journal whose first Rotate begins the generation after the given one. It calls
 // failed, once, when nothing more can be made durable.
 func Start(dir disk.FS, generation int64, failed func(error)) *Journal {

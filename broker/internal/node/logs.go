@@ -44,6 +44,11 @@ func (l groupLog) Append(partition int32, inTxn *groupcoord.Txn, records []group
 	if inTxn != nil {
 		builder.InTransaction(inTxn.ProducerID, inTxn.Epoch)
 	}
+	size := 0
+	for _, r := range records {
+		size += len(r.Key) + len(r.Value)
+	}
+	builder.Reserve(len(records), size)
 	for _, r := range records {
 		builder.Add(r.Key, r.Value)
 	}

@@ -14,9 +14,9 @@ func (s *Segment) Restore(position int64, data []byte) error {
 }
 
 // Recover takes in the batches that the file holds beyond the segment's known content, and calls
-// found for each. A bad batch within the first acknowledged bytes is damage: it is reported and
-// nothing is changed. After those it is a torn write, which is cut off, and its size is returned.
-func (s *Segment) Recover(acknowledged, nowMillis int64, found func(batch.Batch)) (trimmed int64, err error) {
+// found for each. A bad batch within the first acknowledged bytes is damage, and is reported. After
+// those it is a torn write, whose size is returned. The file is not changed.
+func (s *Segment) Recover(acknowledged, nowMillis int64, found func(batch.Batch)) (torn int64, err error) {
 	err = s.files.use(s, func(f disk.File) error {
 		size, err := f.Size()
 		if err != nil {
@@ -33,15 +33,20 @@ func (s *Segment) Recover(acknowledged, nowMillis int64, found func(batch.Batch)
 			return err
 		case end.position < acknowledged:
 			return disk.Damage(s.files.dir, s.path, size, "the file ends there, and %d bytes of it were acknowledged", acknowledged)
-		case end.position == size:
-			return nil
 		}
-		trimmed = size - end.position
-		if err := f.Truncate(end.position); err != nil {
+		torn = size - end.position
+		return nil
+	})
+	return torn, err
+}
+
+// Trim cuts off the torn write that Recover found.
+func (s *Segment) Trim() error {
+	return s.files.use(s, func(f disk.File) error {
+		if err := f.Truncate(s.Info().Size); err != nil {
 			return err
 		}
 		// Otherwise a whole batch behind the torn one could come back after a later crash.
 		return f.Sync()
 	})
-	return trimmed, err
 }

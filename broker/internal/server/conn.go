@@ -2,6 +2,7 @@ package server
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -21,14 +22,17 @@ import (
 	"example.com/tidemark/broker/internal/wire"
 )
 
-// maxPipelined bounds the produce requests of one connection that wait for the disk.
-const maxPipelined = 32
+const (
+	// maxPipelined bounds the produce requests of one connection that wait for the disk.
+	maxPipelined = 32
+	maxUnsent    = 2 << 10
+)
 
 // conn is one client. As in Kafka its requests take effect in order, one at a time, except that
 // consecutive produce requests overlap their waits for the disk.
 //
-// The reader appends what is produced and queues all else. The writer works through the queue, so
-// the reader stays free to notice a client that leaves during a long wait.
+// The reader does most requests itself. It queues the replies to produces, and the requests that
+// wait for other clients, so that it stays free to notice a client that leaves meanwhile.
 type conn struct {
 	*Server
 	listener   *Listener
@@ -46,6 +50,8 @@ type conn struct {
 	queued    sync.WaitGroup
 	exclusive bool
 	busy      atomic.Int32
+	// unsent holds the writer's replies while more are ready to follow them.
+	unsent []byte
 }
 
 // errHungUp ends a connection without being anyone's fault.
@@ -100,12 +106,26 @@ func guarded(job func() error) (err error) {
 // waiting for its last request.
 func (c *conn) write() {
 	for job := range c.queue {
-		if err := guarded(job); err != nil {
+		err := guarded(job)
+		if err != nil || len(c.queue) == 0 || len(c.unsent) >= maxUnsent {
+			err = cmp.Or(err, c.flush())
+		}
+		if err != nil {
 			c.hangUp(err)
 		}
 		c.busy.Add(-1)
 		c.queued.Done()
 	}
+}
+
+func (c *conn) flush() (err error) {
+	if len(c.unsent) > 0 {
+		_, err = c.out().Write(c.unsent)
+	}
+	if c.unsent = c.unsent[:0]; cap(c.unsent) > smallRequest {
+		c.unsent = nil
+	}
+	return err
 }
 
 func (c *conn) enqueue(job func() error) {
@@ -198,11 +218,15 @@ func (c *conn) readRequest() error {
 	if prefix.Key == kmsg.Produce {
 		return c.startProduce(prefix, body)
 	}
-	if !c.login.done {
-		return c.answer(prefix, body) // on the reader, which alone touches an unfinished login
+	if !waitsForOthers(prefix.Key) {
+		return c.answer(prefix, body) // which includes a login, whose state only the reader touches
 	}
 	c.enqueue(func() error { return c.answer(prefix, body) })
 	return nil
+}
+
+func waitsForOthers(key kmsg.Key) bool {
+	return key == kmsg.Fetch || key == kmsg.JoinGroup || key == kmsg.SyncGroup
 }
 
 func (c *conn) checkAllowed(prefix wire.Prefix) error {

@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -39,10 +40,15 @@ func (c *conn) startProduce(prefix wire.Prefix, b body) error {
 		return err
 	}
 	c.enqueue(func() error {
+		if slices.ContainsFunc(parts, produced.Pending) {
+			if err := c.flush(); err != nil {
+				return err
+			}
+		}
 		err := finishProduce(parts)
 		switch {
 		case acks != 0:
-			return wire.WriteResponse(c.out(), prefix.CorrelationID, resp)
+			c.unsent = wire.AppendResponse(c.unsent, prefix.CorrelationID, resp)
 		case err != nil: // closing the connection is the only way to tell such a producer
 			return fmt.Errorf("a produce request with acks=0 failed: %w", err)
 		}

@@ -8,7 +8,12 @@ import (
 )
 
 // checkpointBytes is how much is appended between checkpoints, and so how much a start after a crash reads.
-const checkpointBytes = 64 << 20
+func (s *Store) checkpointBytes() int64 {
+	if s.Sync {
+		return 64 << 20
+	}
+	return 1 << 30 // flushing is left to the system for as long as Kafka leaves it: a segment's worth
+}
 
 type checkpointDocument struct {
 	// Journal is the first generation that may hold what this checkpoint lacks, or 0 before there is one.
@@ -48,7 +53,7 @@ func (e edit) applyTo(log *logState) {
 }
 
 func (s *Store) noteAppended(size int64) {
-	if s.sinceCheckpoint.Add(size) >= checkpointBytes {
+	if s.sinceCheckpoint.Add(size) >= s.checkpointBytes() {
 		select {
 		case s.checkpointDue <- struct{}{}:
 		default:

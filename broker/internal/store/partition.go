@@ -96,6 +96,9 @@ func (a Appended) Wait() error {
 	return nil
 }
 
+// Pending reports whether Wait would block.
+func (a Appended) Pending() bool { return a.group.Pending() }
+
 // Append gives b its offsets and writes it, and waits for the disk only if that is far behind. A
 // producer's retry is not written again, and gets the place of the original. After an error the log
 // is as it was.

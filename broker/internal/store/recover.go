@@ -5,7 +5,6 @@ import (
 	"path"
 	"slices"
 
-	"example.com/tidemark/broker/internal/batch"
 	"example.com/tidemark/broker/internal/disk"
 	"example.com/tidemark/broker/internal/journal"
 	"example.com/tidemark/broker/internal/segment"
@@ -17,12 +16,7 @@ type recovery struct {
 	tails map[*Partition]map[int64]*tail // by base offset
 	// leftovers are files that no log owns. They go once every log is known to be whole.
 	leftovers []string
-}
-
-// tail is a segment that may have grown since the checkpoint.
-type tail struct {
-	segment      *segment.Segment
-	acknowledged int64 // bytes
+	grown     bool // some log holds more than the checkpoint says
 }
 
 func (s *Store) recover() error {
@@ -50,16 +44,17 @@ func (s *Store) recover() error {
 	if generation, err = journal.Replay(s.Dir, generation, r.restore); err != nil {
 		return err
 	}
-	for p := range s.Partitions {
-		if err := r.scanTails(p); err != nil {
-			return err
-		}
-		p.acknowledge(p.next)
+	if err := r.recoverTails(); err != nil {
+		return err
 	}
 	if err := r.removeLeftovers(); err != nil {
 		return err
 	}
 	s.journal = journal.Start(s.Dir, generation, s.end)
+	if !s.Sync && r.grown {
+		s.noteAppended(s.checkpointBytes()) // nobody is promised the disk, so nobody need wait for it
+		return nil
+	}
 	return s.checkpoint(nil) // what was recovered may be only in the page cache, and is about to be served
 }
 
@@ -171,40 +166,6 @@ func (r *recovery) restore(w journal.Write) error {
 		return nil
 	}
 	return target.segment.Restore(w.Position, w.Data)
-}
-
-func (r *recovery) scanTails(p *Partition) error {
-	now := r.nowMillis()
-	for _, base := range slices.Sorted(maps.Keys(r.tails[p])) {
-		t := r.tails[p][base]
-		name := path.Join(p.topic.dir, t.segment.Info().FileName())
-		if t.segment != p.active && base != p.next {
-			if t.acknowledged > 0 {
-				return disk.Damage(r.Dir, name, 0, "it starts at offset %d, and the log before it ends at %d", base, p.next)
-			}
-			r.Logger.Warn("Removing a segment that follows a torn write", "file", r.Dir.Path(name))
-			r.leftovers = append(r.leftovers, name)
-			continue
-		}
-		trimmed, err := t.segment.Recover(t.acknowledged, now, func(b batch.Batch) {
-			p.producers.Apply(b, now)
-			p.next = b.NextOffset()
-		})
-		if err != nil {
-			return err
-		}
-		size := t.segment.Info().Size
-		if trimmed > 0 {
-			r.Logger.Warn("Trimmed a torn write from the end of a log", "file", r.Dir.Path(name), "position", size, "bytes", trimmed)
-		}
-		if size == 0 {
-			t.segment.Release()
-			r.leftovers = append(r.leftovers, name)
-		} else if t.segment != p.active {
-			p.segments, p.active = append(p.segments, t.segment), t.segment
-		}
-	}
-	return nil
 }
 
 // removeLeftovers syncs the removals: a discarded segment that came back could pass for part of the log.

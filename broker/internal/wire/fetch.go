@@ -16,9 +16,9 @@ const sendFromFileBytes = 32 << 10
 // WriteFetch writes a Fetch response of version 4 or later, whose batches stay in their files until
 // they are sent. Records has one range for each partition of resp, in order.
 func WriteFetch(w io.Writer, correlationID int32, resp *kmsg.FetchResponse, records []segment.Range) error {
-	frame := startFrame(correlationID, resp)
+	frame := Borrow(0)
 	defer frame.Return()
-	e := fetchEncoder{version: resp.Version, flexible: resp.IsFlexible(), dst: frame.Bytes, records: records}
+	e := fetchEncoder{version: resp.Version, flexible: resp.IsFlexible(), dst: appendHeader(frame.Bytes, correlationID, resp), records: records}
 	e.response(resp)
 	frame.Bytes = e.dst
 	size := int64(len(e.dst) - 4)

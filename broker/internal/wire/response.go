@@ -39,23 +39,29 @@ func (b *Buffer) Return() {
 	}
 }
 
-// startFrame returns a buffer with a response's header, and room for the size in front of it.
-func startFrame(correlationID int32, resp kmsg.Response) *Buffer {
-	b := Borrow(4)
-	b.Bytes = kbin.AppendInt32(b.Bytes, correlationID)
+// appendHeader adds room for a response's size, and then its header.
+func appendHeader(dst []byte, correlationID int32, resp kmsg.Response) []byte {
+	dst = kbin.AppendInt32(kbin.AppendInt32(dst, 0), correlationID)
 	// ApiVersions keeps the old header, since the client does not know yet which the broker has.
 	if resp.IsFlexible() && resp.Key() != kmsg.ApiVersions.Int16() {
-		b.Bytes = append(b.Bytes, 0)
+		dst = append(dst, 0)
 	}
-	return b
+	return dst
+}
+
+// AppendResponse adds one response frame to dst.
+func AppendResponse(dst []byte, correlationID int32, resp kmsg.Response) []byte {
+	start := len(dst)
+	dst = resp.AppendTo(appendHeader(dst, correlationID, resp))
+	binary.BigEndian.PutUint32(dst[start:], uint32(len(dst)-start-4))
+	return dst
 }
 
 // WriteResponse writes one response frame.
 func WriteResponse(w io.Writer, correlationID int32, resp kmsg.Response) error {
-	b := startFrame(correlationID, resp)
+	b := Borrow(0)
 	defer b.Return()
-	b.Bytes = resp.AppendTo(b.Bytes)
-	binary.BigEndian.PutUint32(b.Bytes, uint32(len(b.Bytes)-4))
+	b.Bytes = AppendResponse(b.Bytes, correlationID, resp)
 	_, err := w.Write(b.Bytes)
 	return err
 }
