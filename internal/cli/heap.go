@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+// paceCollector lets a small heap grow further between collections. A busy broker keeps only a few
+// MiB, and Go's default would have it collect dozens of times a second.
+func paceCollector(percent int) {
+	// This runs again after each collection, which is what frees the new object.
+	runtime.AddCleanup(new(*byte), func(percent int) {
+		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		metrics.Read(live)
+		wanted := growthPercent(live[0].Value.Uint64())
+		if wanted != percent {
+			debug.SetGCPercent(wanted)
+		}
+		paceCollector(wanted)
+	}, percent)
+}
+
+// growthPercent has few steps, since each change stops the world.
+func growthPercent(liveBytes uint64) int {
+	switch {
+	case liveBytes < 4<<20:
+		return 400
+	case liveBytes < 12<<20:
+		return 200
+	}
+	return 100
+}
