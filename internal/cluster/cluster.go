@@ -83,7 +83,10 @@ func ParsePartition(name string) (p Partition, ok bool) {
 
 // Compare orders partitions by topic, then number.
 func (p Partition) Compare(q Partition) int {
-	return cmp.Or(cmp.Compare(p.Topic, q.Topic), cmp.Compare(p.ID, q.ID))
+	if p.Topic == q.Topic {
+		return cmp.Compare(p.ID, q.ID)
+	}
+	return strings.Compare(p.Topic, q.Topic)
 }
 
 // Broker is one node, at its advertised address.

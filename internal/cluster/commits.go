@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -75,9 +76,15 @@ func commitsFrom(g kmsg.OffsetFetchResponseGroup) ([]Commit, error) {
 	if err := kerr.ErrorForCode(g.ErrorCode); err != nil {
 		return nil, err
 	}
-	var commits []Commit
+	count := 0
 	for _, t := range g.Topics {
-		commits = slices.Grow(commits, len(t.Partitions))
+		count += len(t.Partitions)
+	}
+	commits := slices.Grow([]Commit(nil), count)
+	// Sorting names and numbers apart leaves the last sort nothing to do, which is much quicker.
+	slices.SortFunc(g.Topics, func(a, b kmsg.OffsetFetchResponseGroupTopic) int { return cmp.Compare(a.Topic, b.Topic) })
+	for _, t := range g.Topics {
+		first := len(commits)
 		for _, p := range t.Partitions {
 			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
 				return nil, err
@@ -89,6 +96,7 @@ func commitsFrom(g kmsg.OffsetFetchResponseGroup) ([]Commit, error) {
 				})
 			}
 		}
+		slices.SortFunc(commits[first:], func(a, b Commit) int { return cmp.Compare(a.Partition.ID, b.Partition.ID) })
 	}
 	slices.SortFunc(commits, func(a, b Commit) int { return a.Partition.Compare(b.Partition) })
 	return commits, nil

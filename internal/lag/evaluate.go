@@ -18,9 +18,46 @@ type Rules struct {
 func Evaluate(s *Snapshot, rules Rules) Report {
 	report := Report{Groups: make([]Group, len(s.Groups)), Errors: append(append([]string{}, s.Gaps...), s.Notes...)}
 	for i := range s.Groups {
-		report.Groups[i] = judge{&s.Groups[i], rules}.group()
+		report.Groups[i] = new(Evaluator).Group(&s.Groups[i], rules)
 	}
 	return report
+}
+
+// Evaluator judges one group after another in the same memory. The rows that it
+// returns last only until its next use.
+type Evaluator struct {
+	rows    []Row
+	figures []figures
+}
+
+// figures holds what a row points to, and the snapshot does not have.
+type figures struct {
+	lag, unread, lost int64
+	timeLag           Seconds
+	lossAt            time.Time
+}
+
+func set[T any](place *T, value T) *T {
+	*place = value
+	return place
+}
+
+// Rows judges a group's rows alone.
+func (e *Evaluator) Rows(state *GroupState, rules Rules) []Row {
+	n := len(state.Positions)
+	if e.rows == nil || n > len(e.rows) {
+		e.rows, e.figures = make([]Row, n), make([]figures, n)
+	}
+	j := judge{state, rules}
+	for i := range state.Positions {
+		j.fillRow(&e.rows[i], &e.figures[i], &state.Positions[i])
+	}
+	return e.rows[:n]
+}
+
+// Group judges a group. All of the result but its rows may be kept.
+func (e *Evaluator) Group(state *GroupState, rules Rules) Group {
+	return judge{state, rules}.group(e.Rows(state, rules))
 }
 
 // judge applies the rules to one group.
@@ -29,13 +66,10 @@ type judge struct {
 	Rules
 }
 
-func (j judge) group() Group {
-	g := Group{Name: j.Name, Type: nonEmpty(j.Type), State: nonEmpty(j.State), Members: j.Members, Rows: make([]Row, len(j.Positions))}
+func (j judge) group(rows []Row) Group {
+	g := Group{Name: j.Name, Type: nonEmpty(j.Type), State: nonEmpty(j.State), Members: j.Members, Rows: rows}
 	if j.MembersErr == nil && g.Members == nil {
 		g.Members = []Member{}
-	}
-	for i := range j.Positions {
-		g.Rows[i] = j.row(&j.Positions[i])
 	}
 	g.sum()
 	if j.MembersErr != nil || j.CommitsErr != nil {
@@ -64,7 +98,7 @@ func (g *Group) sum() {
 		add(&g.Unread, r.Unread)
 		add(&g.Lost, r.Lost)
 		if compareKnown(r.TimeLag, g.TimeLag) > 0 {
-			g.TimeLag = r.TimeLag
+			g.TimeLag = new(*r.TimeLag)
 		}
 		g.UnreadExact = g.UnreadExact && r.UnreadExact
 		g.TimeLagExact = g.TimeLagExact && (r.TimeLagExact || r.Committed == nil)
@@ -84,8 +118,8 @@ func add(sum **int64, n *int64) {
 	}
 }
 
-func (j judge) row(p *Position) Row {
-	r := Row{Topic: p.Log.Topic, Partition: p.Log.Partition}
+func (j judge) fillRow(r *Row, f *figures, p *Position) {
+	*r = Row{Topic: p.Log.Topic, Partition: p.Log.Partition}
 	if p.Committed != NoCommit {
 		r.Committed = &p.Committed
 	}
@@ -94,29 +128,28 @@ func (j judge) row(p *Position) Row {
 	}
 	if p.Log.Err != nil {
 		r.Verdict, r.Error = Unknown, new(p.Log.Err.Error())
-		return r
+		return
 	}
-	r.fillOffsets(p)
-	r.fillBacklog(p, j.ReadAt)
-	r.Verdict = j.verdict(p, &r)
-	return r
+	r.fillOffsets(f, p)
+	r.fillBacklog(f, p, j.ReadAt)
+	r.Verdict = j.verdict(p, r)
 }
 
-func (r *Row) fillOffsets(p *Position) {
+func (r *Row) fillOffsets(f *figures, p *Position) {
 	log := p.Log
 	r.LogStart, r.LastStable, r.HighWatermark = &log.Start, &log.LastStable, &log.HighWatermark
 	if r.Committed != nil {
-		r.Lag = new(log.HighWatermark - p.Committed)
+		r.Lag = set(&f.lag, log.HighWatermark-p.Committed)
 	}
 	switch {
 	case log.CompactOnly || log.Start == 0:
-		r.Lost = new(int64(0))
+		r.Lost = set(&f.lost, 0)
 	case r.Committed != nil:
-		r.Lost = new(max(log.Start-p.Committed, 0))
+		r.Lost = set(&f.lost, max(log.Start-p.Committed, 0))
 	}
 }
 
-func (r *Row) fillBacklog(p *Position, now time.Time) {
+func (r *Row) fillBacklog(f *figures, p *Position, now time.Time) {
 	b := p.Backlog
 	if p.Next() >= p.Log.LastStable {
 		b = &Backlog{CountExact: true}
@@ -125,21 +158,21 @@ func (r *Row) fillBacklog(p *Position, now time.Time) {
 		r.Error = new(b.Err.Error())
 		return
 	}
-	r.Unread, r.UnreadExact = new(b.Count), b.CountExact
+	r.Unread, r.UnreadExact = set(&f.unread, b.Count), b.CountExact
 	if r.held() && p.Log.HeldErr != nil {
 		r.Error = new(p.Log.HeldErr.Error())
 	}
 	switch {
 	case r.Committed == nil:
 	case b.Count == 0:
-		r.TimeLag, r.TimeLagExact = new(Seconds(0)), true
+		r.TimeLag, r.TimeLagExact = set(&f.timeLag, 0), true
 	case b.Oldest.IsZero():
 		r.Error = new(b.OldestErr.Error())
 	default:
-		r.TimeLag, r.TimeLagExact = new(Seconds(max(now.Sub(b.Oldest), 0).Milliseconds())/1000), b.OldestExact
+		r.TimeLag, r.TimeLagExact = set(&f.timeLag, Seconds(max(now.Sub(b.Oldest), 0).Milliseconds())/1000), b.OldestExact
 		// JSON cannot hold the year of a timestamp that was written in microseconds.
 		if at := b.Oldest.Add(p.Log.Retention).UTC(); p.Log.Retention > 0 && at.Year() <= 9999 {
-			r.LossAt = &at
+			r.LossAt = set(&f.lossAt, at)
 		}
 	}
 }

@@ -75,8 +75,9 @@ func (t *table) collect(groups []*monitor.Group) (runs []run) {
 	for i := range t.rows {
 		t.rows[i].values, owners = make([]float64, 0, total), owners || t.rows[i].labels.member
 	}
+	var evaluator lag.Evaluator
 	for _, g := range groups {
-		rows := g.WithRows().Rows
+		rows := g.RowsIn(&evaluator)
 		addFolded(t.groups, rows)
 		for len(rows) > 0 {
 			n := 1

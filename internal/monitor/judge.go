@@ -11,30 +11,34 @@ import (
 	"example.com/tidemark/internal/text"
 )
 
-// evaluate judges one group. Where records may not be read, their age is
-// estimated but their number stays unknown, as it is for `status`.
-func evaluate(state *lag.GroupState, rules lag.Rules) lag.Group {
-	g := lag.Evaluate(&lag.Snapshot{Groups: []lag.GroupState{*state}}, rules).Groups[0]
-	counted := false
-	for i := range g.Rows {
-		r := &g.Rows[i]
-		if err := survey.Refusal(state.Positions[i].Backlog); err != nil {
-			*g.Unread -= *r.Unread
-			r.Unread, r.Error = nil, new(err.Error())
-		}
-		counted = counted || r.Unread != nil
-	}
-	if !counted {
+// evaluate judges one group.
+func evaluate(e *lag.Evaluator, state *lag.GroupState, rules lag.Rules) lag.Group {
+	g := e.Group(state, rules)
+	if refused := hideRefused(g.Rows, state); !slices.ContainsFunc(g.Rows, func(r lag.Row) bool { return r.Unread != nil }) {
 		g.Unread = nil
+	} else {
+		*g.Unread -= refused
 	}
 	return g
 }
 
+// hideRefused returns the sum of the counts that it takes out of the rows. Where records may not
+// be read, their age is estimated but their number stays unknown, as it is for `status`.
+func hideRefused(rows []lag.Row, state *lag.GroupState) (hidden int64) {
+	for i := range rows {
+		if err := survey.Refusal(state.Positions[i].Backlog); err != nil {
+			hidden += *rows[i].Unread
+			rows[i].Unread, rows[i].Error = nil, new(err.Error())
+		}
+	}
+	return hidden
+}
+
 // judge gives a group the figures and verdict of `status`, then the estimates.
-func (t *track) judge(state *lag.GroupState, capacity map[*lag.Log]float64, opts *Options) *Group {
+func (t *track) judge(e *lag.Evaluator, state *lag.GroupState, capacity map[*lag.Log]float64, opts *Options) *Group {
 	g := &Group{state: state, rules: lag.Rules{MaxTimeLag: opts.MaxTimeLag, History: t.window(state.ReadAt, opts.Window)}}
 	estimated := t.estimateExpiry(state)
-	g.Group = evaluate(state, g.rules)
+	g.Group = evaluate(e, state, g.rules)
 	g.OffsetsExpireExact = g.OffsetsExpireAt != nil && !estimated
 	if estimated && g.Verdict == lag.Expiring {
 		g.Reason = strings.TrimSuffix(g.Reason, ".") + " (an estimate, from when the group was last seen active)."

@@ -24,6 +24,8 @@ type ledger struct {
 	opts   *Options
 	tracks map[string]*track
 	forget []string // groups whose stored states are to go
+
+	evaluator lag.Evaluator
 }
 
 func newLedger(opts *Options, states []history.State) *ledger {
@@ -132,7 +134,7 @@ func (l *ledger) group(state *lag.GroupState, sight *survey.Sight, c *chronicle)
 	if read {
 		t.observe(state, c)
 	}
-	g := t.judge(state, sight.Capacity, l.opts)
+	g := t.judge(&l.evaluator, state, sight.Capacity, l.opts)
 	if read {
 		t.keepSight(l.opts.Window)
 	}

@@ -123,8 +123,8 @@ func (f *Forecast) AtRisk() bool { return f.Used > 0.75 }
 // OnTopic returns the group's figures and verdict on one topic. Its rows alone
 // would miss the risk from retention.bytes.
 func (g *Group) OnTopic(topic string) lag.Group {
-	whole := evaluate(g.state, g.rules)
-	part := whole.OnTopic(topic)
+	whole := g.WithRows()
+	part := whole.Group.OnTopic(topic)
 	if f := g.SizeLoss; f != nil && f.Topic == topic && f.AtRisk() {
 		part.Verdict = max(part.Verdict, lag.AtRisk)
 	}
@@ -135,6 +135,13 @@ func (g *Group) OnTopic(topic string) lag.Group {
 // since keeping them would take five times the memory of all the rest.
 func (g *Group) WithRows() Group {
 	full := *g
-	full.Rows = evaluate(g.state, g.rules).Rows
+	full.Rows = g.RowsIn(new(lag.Evaluator))
 	return full
+}
+
+// RowsIn is for going through many groups. The rows last until the evaluator's next use.
+func (g *Group) RowsIn(e *lag.Evaluator) []lag.Row {
+	rows := e.Rows(g.state, g.rules)
+	hideRefused(rows, g.state)
+	return rows
 }

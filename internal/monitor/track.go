@@ -1,12 +1,12 @@
 package monitor
 
 import (
-	"cmp"
 	"errors"
 	"math"
 	"slices"
 	"time"
 
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/history"
 	"example.com/tidemark/internal/lag"
 )
@@ -43,7 +43,7 @@ type place struct {
 }
 
 func (p place) compare(topic string, partition int32) int {
-	return cmp.Or(cmp.Compare(p.log.Topic, topic), cmp.Compare(p.log.Partition, partition))
+	return cluster.Partition{Topic: p.log.Topic, ID: p.log.Partition}.Compare(cluster.Partition{Topic: topic, ID: partition})
 }
 
 func (s sight) find(topic string, partition int32) (place, bool) {

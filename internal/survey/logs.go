@@ -41,9 +41,7 @@ func (s *survey) readLogs(ctx context.Context) {
 	m, err := s.cluster.Metadata(ctx, slices.Concat(topics, []string{cluster.OffsetsTopic})...)
 	s.offsetsTopic = m.Topics[cluster.OffsetsTopic]
 	s.offsetsTopic.Err = cmp.Or(err, s.offsetsTopic.Err)
-	for _, g := range s.groups {
-		s.layOut(g, m.Topics)
-	}
+	s.layOut(m.Topics)
 
 	s.Progress("reading " + text.Plural(len(s.logs), "partition"))
 	var readable []cluster.Partition
@@ -63,48 +61,6 @@ func (s *survey) readLogs(ctx context.Context) {
 			s.gaps.add("cannot read", "partition", p.String(), log.Err)
 		}
 	}
-}
-
-// layOut gives a group a position on every partition of its topics, and on any
-// other that it claims.
-func (s *survey) layOut(g *group, topics map[string]cluster.Result[cluster.Topic]) {
-	rows := make(map[cluster.Partition]lag.Position, len(g.commits))
-	row := func(p cluster.Partition) lag.Position {
-		if pos, ok := rows[p]; ok {
-			return pos
-		}
-		if s.logs[p] == nil {
-			s.logs[p] = &lag.Log{Topic: p.Topic, Partition: p.ID}
-		}
-		return lag.Position{Log: s.logs[p], Committed: lag.NoCommit}
-	}
-	names := s.topicsOf(g)
-	for _, name := range names {
-		for _, p := range topics[name].Value.Partitions() {
-			rows[p] = row(p)
-		}
-	}
-	for _, c := range g.commits {
-		pos := row(c.Partition)
-		pos.Committed = c.Offset
-		rows[c.Partition] = pos
-	}
-	for i, m := range g.Members {
-		for _, a := range m.Assignment {
-			if _, shown := slices.BinarySearch(names, a.Topic); !shown {
-				continue
-			}
-			for _, id := range a.Partitions {
-				p := cluster.Partition{Topic: a.Topic, ID: id}
-				pos := row(p)
-				pos.Owner = &g.Members[i]
-				rows[p] = pos
-			}
-		}
-	}
-	g.commits = nil
-	g.Positions = slices.AppendSeq(make([]lag.Position, 0, len(rows)), maps.Values(rows))
-	slices.SortFunc(g.Positions, func(a, b lag.Position) int { return partitionOf(a.Log).Compare(partitionOf(b.Log)) })
 }
 
 func (s *survey) applyConfigs(configs map[string]cluster.Result[cluster.Config]) {
