@@ -217,6 +217,7 @@ func taskPartitions(tasks []kmsg.TaskIDs, sources map[string][]string) []Partiti
 }
 
 func appendPartitions(to []Partition, topic string, ids []int32) []Partition {
+	to = slices.Grow(to, len(ids))
 	for _, id := range ids {
 		to = append(to, Partition{Topic: topic, ID: id})
 	}

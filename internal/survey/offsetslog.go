@@ -31,6 +31,7 @@ type offsetsLog struct {
 }
 
 type groupRecords struct {
+	home    int32
 	emptied latest[lag.Emptied]
 	commits map[cluster.Partition]latest[lag.StoredCommit]
 }
@@ -51,7 +52,7 @@ type coverage struct {
 func newOffsetsLog(groups []*group, partitions int) *offsetsLog {
 	l := &offsetsLog{partitions: partitions, groups: map[string]*groupRecords{}, coverage: map[cluster.Partition]coverage{}}
 	for _, g := range groups {
-		l.groups[g.Name] = &groupRecords{commits: map[cluster.Partition]latest[lag.StoredCommit]{}}
+		l.groups[g.Name] = &groupRecords{home: l.home(g.Name).ID, commits: map[cluster.Partition]latest[lag.StoredCommit]{}}
 	}
 	return l
 }
@@ -126,7 +127,7 @@ func (l *offsetsLog) visit(r *kgo.Record) {
 }
 
 func (l *offsetsLog) recordsOf(group string, r *kgo.Record) *groupRecords {
-	if g := l.groups[group]; g != nil && l.home(group).ID == r.Partition {
+	if g := l.groups[group]; g != nil && g.home == r.Partition {
 		return g
 	}
 	return nil

@@ -25,10 +25,11 @@ type Watcher struct {
 	MaxTimeLag time.Duration
 	Now        func() time.Time
 
-	takenAt  time.Time
-	round    int
-	logs     map[cluster.Partition]*logMemory
-	expiries map[string]*expiryMemory
+	takenAt   time.Time
+	round     int
+	lastReads int // how many the last round planned
+	logs      map[cluster.Partition]*logMemory
+	expiries  map[string]*expiryMemory
 }
 
 // Sight is one survey by a Watcher.
@@ -70,6 +71,7 @@ func (w *Watcher) Take(ctx context.Context, c *cluster.Cluster, known []string) 
 	unreached := w.readBacklogs(reading, s, reads)
 	wg.Wait()
 	w.estimateAges(ctx, s, unreached)
+	w.forgetReadings()
 
 	sight.Snapshot = lag.Snapshot{Groups: make([]lag.GroupState, len(s.groups)), Gaps: s.gaps.lines(), Notes: s.notes.lines()}
 	for i, g := range s.groups {

@@ -50,7 +50,7 @@ func (w *Watcher) estimateAges(ctx context.Context, s *survey, unreached []pendi
 	found := map[cluster.Partition][]lag.Mark{}
 	for _, r := range unreached {
 		if r.memory.marks == nil {
-			found[r.start.Partition] = []lag.Mark{{Offset: r.memory.log.HighWatermark - 1, Time: r.memory.readAt}}
+			found[r.partition()] = []lag.Mark{{Offset: r.memory.log.HighWatermark - 1, Time: r.memory.readAt}}
 		}
 	}
 	times := []time.Time{{}, w.takenAt.Add(-w.MaxTimeLag)}
@@ -72,7 +72,7 @@ func (w *Watcher) estimateAges(ctx context.Context, s *survey, unreached []pendi
 		m.marks = lag.NewTimeline(slices.DeleteFunc(marks, func(mark lag.Mark) bool { return mark.Offset >= m.log.HighWatermark }))
 	}
 	for _, r := range unreached {
-		oldest := r.memory.marks.At(r.from.Offset)
+		oldest := r.memory.marks.At(r.from)
 		// One offset that nobody reads for long is most likely a transaction marker.
 		if r.backlog.Count > 1 || w.takenAt.Sub(oldest) <= w.MaxTimeLag {
 			r.backlog.Oldest = oldest

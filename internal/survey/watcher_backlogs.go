@@ -47,7 +47,13 @@ type reading struct {
 type pendingRead struct {
 	*reading
 	memory      *logMemory
-	start, from cluster.Position
+	start, from int64
+}
+
+func (r pendingRead) partition() cluster.Partition { return partitionOf(r.memory.log) }
+
+func (r pendingRead) position() cluster.Position {
+	return cluster.Position{Partition: r.partition(), Offset: r.from}
 }
 
 // rememberLogs notes each log's bounds, and forgets a log that is not the same.
@@ -76,7 +82,7 @@ func (w *Watcher) rememberLogs(s *survey) {
 // planBacklogs gives each position its backlog, and returns the reads that must
 // still fill some of them.
 func (w *Watcher) planBacklogs(s *survey) []pendingRead {
-	var reads []pendingRead
+	reads := make([]pendingRead, 0, w.lastReads)
 	for _, g := range s.groups {
 		for i := range g.Positions {
 			p := &g.Positions[i]
@@ -92,17 +98,21 @@ func (w *Watcher) planBacklogs(s *survey) []pendingRead {
 			if r.round != w.round {
 				r.round, m.unread = w.round, true
 				if from, needed := r.renew(p.Next(), p.Log.LastStable, w.takenAt); needed {
-					at := partitionOf(p.Log)
-					reads = append(reads, pendingRead{r, m, cluster.Position{Partition: at, Offset: p.Next()}, cluster.Position{Partition: at, Offset: from}})
+					reads = append(reads, pendingRead{r, m, p.Next(), from})
 				}
 			}
 			p.Backlog = r.backlog
 		}
 	}
-	for _, m := range w.logs {
-		maps.DeleteFunc(m.readings, func(_ int64, r *reading) bool { return r.round != w.round })
-	}
+	w.lastReads = len(reads)
 	return reads
+}
+
+// forgetReadings drops those that no group stands at, and those that will be made afresh anyway.
+func (w *Watcher) forgetReadings() {
+	for _, m := range w.logs {
+		maps.DeleteFunc(m.readings, func(_ int64, r *reading) bool { return r.round != w.round || r.trusted.IsZero() })
+	}
 }
 
 // renew stretches a reading to the log's end, and says from where, if at all,
@@ -123,25 +133,29 @@ func (r *reading) renew(start, end int64, now time.Time) (from int64, needed boo
 	return from, r.backlog.CountExact
 }
 
-// readBacklogs makes the reads, and returns those that reached no first record.
+// readBacklogs makes the reads, and leaves in their place those that reached no first record.
 func (w *Watcher) readBacklogs(ctx context.Context, s *survey, reads []pendingRead) (unreached []pendingRead) {
-	scan := cluster.Scan{Until: map[cluster.Partition]int64{}, Count: true, Budget: s.Budget - s.expiryBudget() - s.transactionBudget()}
+	scan := cluster.Scan{
+		From: make([]cluster.Position, 0, len(reads)), Until: map[cluster.Partition]int64{},
+		Count: true, Budget: s.Budget - s.expiryBudget() - s.transactionBudget(),
+	}
 	for _, r := range reads {
 		if w.takenAt.Sub(r.memory.refusedAt) >= trustShort {
-			scan.From, scan.Until[r.from.Partition] = append(scan.From, r.from), r.until
+			scan.From, scan.Until[r.partition()] = append(scan.From, r.position()), r.until
 		}
 	}
 	scanned := s.cluster.Scan(ctx, scan)
 	failed := map[cluster.Partition]error{}
+	unreached = reads[:0]
 	for _, r := range reads {
-		got, asked := scanned[r.from]
+		got, asked := scanned[r.position()]
 		if !asked {
-			got = cluster.Backlog{Count: r.until - r.from.Offset, Err: r.memory.refusal}
+			got = cluster.Backlog{Count: r.until - r.from, Err: r.memory.refusal}
 		} else if refused(got.Err) {
 			r.memory.refusal, r.memory.refusedAt = got.Err, w.takenAt
 		}
 		if got.Err != nil && !cutShort(got.Err) {
-			failed[r.from.Partition] = got.Err
+			failed[r.partition()] = got.Err
 		}
 		if !r.absorb(got, w.takenAt) {
 			unreached = append(unreached, r)

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -26,7 +27,8 @@ type estate struct {
 	far    *load.Relay
 	link   *load.Link
 	groups []*load.Group
-	end    int64 // of every partition
+	end    int64    // of every partition
+	times  sync.Map // of each step
 	// lag is how far a group stands from the end, on each of its partitions.
 	lag func(group int) int64
 	// slack is how far a moving estate's lags may be seen to exceed that.
@@ -62,13 +64,21 @@ func estateTopic(i int) string { return fmt.Sprint("topic-", i%estateTopics) }
 func (e *estate) rows() int { return len(e.groups) * rowsInGroup }
 
 func (e *estate) appendToAll() error {
+	now := time.Now()
+	e.times.Store(e.end/step, now)
 	for t := range estateTopics {
-		if err := load.Append(e.link, estateTopic(t), estatePartitions, load.NewBatch(step, 100, 0, time.Now())); err != nil {
+		if err := load.Append(e.link, estateTopic(t), estatePartitions, load.NewBatch(step, 100, 0, now)); err != nil {
 			return err
 		}
 	}
 	e.end += step
 	return nil
+}
+
+// timeOf returns the timestamp that an offset has on every partition.
+func (e *estate) timeOf(offset int64) time.Time {
+	at, _ := e.times.Load(offset / step)
+	return at.(time.Time)
 }
 
 // growTo adds groups with no members.

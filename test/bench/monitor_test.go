@@ -55,7 +55,7 @@ func askForLag(b *testing.B, e *estate, peer *harness.Process) figures {
 type runningMonitor struct {
 	*harness.Process
 	url    string
-	readAt string // of the last sample
+	readAt time.Time // of the last sample
 	page   bytes.Buffer
 }
 
@@ -78,24 +78,28 @@ func (m *runningMonitor) cycleAndScrape(b *testing.B, e *estate) figures {
 
 	page := readMetrics(b, m.page.String())
 	e.checkLags(b, page.lags)
-	for _, name := range []string{"tidemark_group_partition_lag_offsets", "tidemark_group_partition_time_lag_seconds"} {
-		if page.series[name] != e.rows() {
-			b.Fatalf("%s has %d series, want %d", name, page.series[name], e.rows())
-		}
+	if len(page.commits) != e.rows() || len(page.timeLags) != e.rows() {
+		b.Fatalf("%d rows have a commit and %d a time lag, of %d", len(page.commits), len(page.timeLags), e.rows())
 	}
-	cycle := time.Duration(page.sums["tidemark_sample_duration_seconds"] * float64(time.Second))
-	return append(costOf(measure.Finished{Wall: cycle + scrape, Usage: cost}), figure(bytesRead, float64(cost.Read)/MB), millis("of which scrape ms", scrape),
-		figure("exact time lags %", 100*page.sums["tidemark_group_time_lag_exact"]/float64(len(e.groups))))
+	var miss time.Duration
+	for row, commit := range page.commits {
+		miss = max(miss, (m.readAt.Sub(e.timeOf(commit)) - page.timeLags[row]).Abs())
+	}
+	if e.slack == 0 && miss > page.cycle {
+		b.Fatalf("a time lag is wrong by %v", miss)
+	}
+	return append(costOf(measure.Finished{Wall: page.cycle + scrape, Usage: cost}), figure(bytesRead, float64(cost.Read)/MB),
+		millis("scrape ms", scrape), figure("worst time lag error s", miss.Seconds()))
 }
 
 func (m *runningMonitor) awaitSample(b *testing.B) {
 	m.Await(b, "the next sample", func() error {
 		var report struct {
-			ReadAt string `json:"read_at"`
+			ReadAt time.Time `json:"read_at"`
 		}
 		// Asking for no group is the cheapest way to the time, and an error that says nothing here.
 		_ = get(m.url+"/api/v1/group", &m.page)
-		if err := json.Unmarshal(m.page.Bytes(), &report); err != nil || report.ReadAt == m.readAt {
+		if err := json.Unmarshal(m.page.Bytes(), &report); err != nil || report.ReadAt.Equal(m.readAt) {
 			return errors.Join(err, errors.New("there is none yet"))
 		}
 		m.readAt = report.ReadAt
@@ -119,13 +123,15 @@ func get(url string, into *bytes.Buffer) error {
 }
 
 type metricsPage struct {
-	series map[string]int
-	sums   map[string]float64
-	lags   map[string]int64 // by group, from its rows
+	cycle time.Duration
+	lags  map[string]int64 // by group, from its rows
+	// These are in the order of the rows.
+	commits  []int64
+	timeLags []time.Duration
 }
 
 func readMetrics(t testing.TB, text string) metricsPage {
-	page := metricsPage{map[string]int{}, map[string]float64{}, map[string]int64{}}
+	page := metricsPage{lags: map[string]int64{}}
 	for line := range strings.Lines(text) {
 		if line[0] == '#' {
 			continue
@@ -133,10 +139,16 @@ func readMetrics(t testing.TB, text string) metricsPage {
 		series, number, _ := strings.Cut(strings.TrimSpace(line), " ")
 		value, err := strconv.ParseFloat(number, 64)
 		check(t, err)
-		name, labels, _ := strings.Cut(series, `{group="`)
-		page.series[name], page.sums[name] = page.series[name]+1, page.sums[name]+value
-		if group, _, _ := strings.Cut(labels, `"`); name == "tidemark_group_partition_lag_offsets" {
+		switch name, labels, _ := strings.Cut(series, `{group="`); name {
+		case "tidemark_sample_duration_seconds":
+			page.cycle = time.Duration(value * float64(time.Second))
+		case "tidemark_group_partition_lag_offsets":
+			group, _, _ := strings.Cut(labels, `"`)
 			page.lags[group] += int64(value)
+		case "tidemark_group_partition_committed_offset":
+			page.commits = append(page.commits, int64(value))
+		case "tidemark_group_partition_time_lag_seconds":
+			page.timeLags = append(page.timeLags, time.Duration(value*float64(time.Second)))
 		}
 	}
 	return page

@@ -50,18 +50,22 @@ func produces(b *testing.B, shape load.Shape, size int64) func(*server) figures 
 
 func BenchmarkProduceUnsynced(b *testing.B) {
 	ours, kafka := newUnsyncedTidemark(b).start(b), newKafka(b).start(b)
+	run := func(shape load.Shape, gigabytes int64) {
+		b.Run(fmt.Sprintf("%s,GB=%d", shapeName(shape), gigabytes), func(b *testing.B) {
+			table := compare(b, each(produces(b, shape, gigabytes*GB), ours, kafka)...)
+			atLeast("throughput to Kafka's", table.Ratio(throughput, ours.name, apacheKafka), 1.2)
+			atMost("CPU to Kafka's", table.Ratio(cpuPerGB, ours.name, apacheKafka), 0.8)
+		})
+	}
 	for _, batchBytes := range []int{smallBatch, largeBatch} {
 		for _, recordBytes := range []int{100, 1024} {
 			for _, partitions := range []int{1, 12} {
-				shape := load.Shape{Partitions: partitions, RecordBytes: recordBytes, BatchBytes: batchBytes}
-				b.Run(shapeName(shape), func(b *testing.B) {
-					table := compare(b, each(produces(b, shape, GB), ours, kafka)...)
-					atLeast("throughput to Kafka's", table.Ratio(throughput, ours.name, apacheKafka), 1.2)
-					atMost("CPU to Kafka's", table.Ratio(cpuPerGB, ours.name, apacheKafka), 0.8)
-				})
+				run(load.Shape{Partitions: partitions, RecordBytes: recordBytes, BatchBytes: batchBytes}, 1)
 			}
 		}
 	}
+	// One gigabyte stays in the page cache. This much makes both brokers write to the disk.
+	run(load.Shape{Partitions: 12, RecordBytes: 1024, BatchBytes: largeBatch}, 8)
 }
 
 func BenchmarkProduceSynced(b *testing.B) {

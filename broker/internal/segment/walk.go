@@ -106,7 +106,8 @@ func (w *window) close() {
 // read returns size bytes, or fewer if the file ends first.
 func (w *window) read(position, size int64) (batch.Batch, error) {
 	if position < w.start || position+size > w.start+int64(len(w.data)) {
-		want := int(min(max(size, w.readAhead), w.end-position))
+		// With the next header in hand, a run of large batches is read only once.
+		want := int(min(max(size+batch.HeaderSize, w.readAhead), w.end-position))
 		w.data = slices.Grow(w.data[:0], want)[:want]
 		n, err := w.file.ReadAt(w.data, position)
 		if w.data, w.start = w.data[:n], position; err != nil && !errors.Is(err, io.EOF) {
