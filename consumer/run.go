@@ -166,12 +166,15 @@ func (r *runner) handleRecords(w *watch) {
 	}()
 	c.mu.Lock()
 	for current = r.await(); current != nil; current = r.await() {
-		ctx := current.part.window.handlerContext(r.ctx)
-		w.work()
-		c.mu.Unlock()
-		err := r.handler(ctx, current.record)
-		c.mu.Lock()
-		w.rest()
+		ctx, turn := current.part.window.handlerContext(r.ctx), r.newTurn()
+		var err error
+		for again := true; again; again = err == nil && r.carryOn(current, &turn) {
+			w.work()
+			c.mu.Unlock()
+			err = r.handler(ctx, current.record)
+			c.mu.Lock()
+			w.rest()
+		}
 		// A handler that was told to stop has not failed, nor has it finished.
 		if err != nil && ctx.Err() == nil {
 			r.fail(current, err)

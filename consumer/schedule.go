@@ -22,6 +22,9 @@ type task struct {
 	succeeded bool
 }
 
+// store notes that the task's record, and all before it, is handled.
+func (t *task) store() { t.part.stored, t.part.settled = t.after, t.offset == t.part.newest }
+
 // window is a partition's tasks, from its first unfinished one on.
 type window struct {
 	tasks    fifo[*task]
@@ -160,7 +163,7 @@ func (r *runner) retire(t *task) {
 		// This ends the lease, so nothing after the record can be stored.
 		p.seek(t.offset)
 	case t.record != nil:
-		p.stored, p.settled = t.after, t.offset == p.newest
+		t.store()
 	case t.after != noMark:
 		p.stored = t.after
 	default:
