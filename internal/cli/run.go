@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"example.com/tidemark/internal/pacer"
 	"example.com/tidemark/internal/text"
 )
 
@@ -31,7 +32,7 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 	if os.Getenv("GOGC") == "" {
-		paceCollector(100)
+		pacer.Start()
 	}
 	return Run(ctx, os.Args, Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Getenv: os.Getenv, Environ: os.Environ(), Now: time.Now})
 }

@@ -1,4 +1,6 @@
-package cli
+// Package pacer lets a small heap grow further between collections. A busy broker keeps only a few
+// MiB, and Go's default would have it collect dozens of times a second.
+package pacer
 
 import (
 	"runtime"
@@ -6,9 +8,10 @@ import (
 	"runtime/metrics"
 )
 
-// paceCollector lets a small heap grow further between collections. A busy broker keeps only a few
-// MiB, and Go's default would have it collect dozens of times a second.
-func paceCollector(percent int) {
+// Start takes over the collector's setting for the whole process.
+func Start() { pace(100) }
+
+func pace(percent int) {
 	// This runs again after each collection, which is what frees the new object.
 	runtime.AddCleanup(new(*byte), func(percent int) {
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
@@ -17,7 +20,7 @@ func paceCollector(percent int) {
 		if wanted != percent {
 			debug.SetGCPercent(wanted)
 		}
-		paceCollector(wanted)
+		pace(wanted)
 	}, percent)
 }
 

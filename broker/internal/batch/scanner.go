@@ -43,24 +43,24 @@ func (s *scanner) next() bool {
 	if s.found >= s.claimed || s.end == len(s.data) {
 		return false
 	}
-	size, at := varint(s.data, s.end)
+	size, at := varint(s.data, s.end, 32)
 	if size <= 0 || size > int64(len(s.data)-at) {
 		s.malformed = true
 		return false
 	}
 	s.start, s.end = s.end, at+int(size)
 	record := s.data[:s.end]
-	s.timestampDelta, at = varint(record, at+1) // after the attributes, all unused
-	s.offsetDelta, at = varint(record, at)
-	s.key, at = takeField(varint(record, at))
-	s.value, at = takeField(varint(record, at))
-	headers, at := varint(record, at)
+	s.timestampDelta, at = varint(record, at+1, 64) // after the attributes, all unused
+	s.offsetDelta, at = varint(record, at, 32)
+	s.key, at = takeField(varint(record, at, 32))
+	s.value, at = takeField(varint(record, at, 32))
+	headers, at := varint(record, at, 32)
 	for ; headers > 0 && at < len(record); headers-- {
 		var name field
-		if name, at = takeField(varint(record, at)); name.size == null {
+		if name, at = takeField(varint(record, at, 32)); name.size == null {
 			at = lost
 		}
-		_, at = takeField(varint(record, at))
+		_, at = takeField(varint(record, at, 32))
 	}
 	s.found++
 	s.malformed = headers != 0 || at != len(record)
@@ -79,10 +79,10 @@ func (s *scanner) err() error {
 	return nil
 }
 
-// varint reads a zigzag number, and returns the position after it.
-func varint(data []byte, at int) (int64, int) {
+// varint reads a zigzag number of at most width bits, and returns the position after it.
+func varint(data []byte, at int, width uint) (int64, int) {
 	var bits uint64
-	for shift := uint(0); uint(at) < uint(len(data)) && (shift < 63 || data[at] <= 1); shift += 7 {
+	for shift := uint(0); uint(at) < uint(len(data)) && (shift+7 < width || data[at]>>(width-shift) == 0); shift += 7 {
 		c := data[at]
 		bits |= uint64(c&0x7f) << (shift & 63)
 		if at++; c < 0x80 {
