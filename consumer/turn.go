@@ -6,8 +6,8 @@ const (
 	// turnLength is how long a worker stays with one partition while others wait. Changing
 	// partitions after every record would cost a quick handler a tenth of its speed.
 	turnLength = time.Millisecond
-	// clockEvery spares most records the reading of the clock.
-	clockEvery = 16
+	// These spare most records the reading of the clock.
+	trustAfter, clockEvery = 64, 8
 )
 
 // turn is a worker's run of records from one partition.
@@ -23,10 +23,10 @@ func (s *schedule) newTurn() turn {
 	return turn{began: time.Now()}
 }
 
-// over is asked after each record. A slow handler's turn ends with its first.
+// over is asked after each record. It looks away only once the handler has shown that it is quick.
 func (t *turn) over() bool {
 	t.handled++
-	return t.handled%clockEvery == 1 && time.Since(t.began) >= turnLength
+	return (t.handled < trustAfter || t.handled%clockEvery == 0) && time.Since(t.began) >= turnLength
 }
 
 // carryOn stores a task that has succeeded, and makes it stand for the next record of its batch.

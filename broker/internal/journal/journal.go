@@ -56,11 +56,8 @@ type Journal struct {
 	work    chan struct{}
 	stopped chan struct{}
 
-	fileMu     sync.Mutex // held while a group is written
-	file       disk.File
-	generation int64
-	size       int64
-	synced     int64
+	fileMu sync.Mutex // held while a group is written
+	file   file       // with no File before the first Rotate
 }
 
 // Group is the writes that share a sync.
@@ -97,7 +94,7 @@ func (g *Group) Pending() bool {
 // Start returns a journal whose first Rotate begins the generation after the given one. It calls
 // failed, once, when nothing more can be made durable.
 func Start(dir disk.FS, generation int64, failed func(error)) *Journal {
-	j := &Journal{dir: dir, generation: generation, work: make(chan struct{}, 1), stopped: make(chan struct{})}
+	j := &Journal{dir: dir, file: file{generation: generation}, work: make(chan struct{}, 1), stopped: make(chan struct{})}
 	go j.run(failed)
 	return j
 }
@@ -183,30 +180,14 @@ func (j *Journal) commit(g *Group) error {
 	}
 	j.fileMu.Lock()
 	defer j.fileMu.Unlock()
-	if err := j.write(g.frame); err != nil {
+	if err := j.file.write(g.frame); err != nil {
 		// The disk is probably full. The segments already hold the data, and can be synced themselves.
 		return syncAll(g.copied)
 	}
 	if len(g.copied) == 0 {
 		return nil
 	}
-	if err := j.file.Sync(); err != nil {
-		return err
-	}
-	j.synced = j.size
-	// An empty frame records that sync, so that damage to the last group is not taken for a torn
-	// write. It needs no sync of its own, and if it fails the next frame says the same.
-	_ = j.write(g.frame[:frameHeaderSize])
-	return nil
-}
-
-func (j *Journal) write(frame []byte) error {
-	sealFrame(frame, j.generation, j.size, j.synced)
-	if _, err := j.file.WriteAt(frame, j.size); err != nil {
-		return err
-	}
-	j.size += int64(len(frame))
-	return nil
+	return j.file.sync()
 }
 
 func syncAll(segments []Segment) error {
@@ -220,21 +201,19 @@ func syncAll(segments []Segment) error {
 
 // Rotate begins a new generation and returns it. Calls must not overlap.
 func (j *Journal) Rotate() (generation int64, err error) {
-	generation = j.generation + 1
-	file, err := j.dir.Create(fileName(generation))
+	generation = j.file.generation + 1
+	created, err := j.dir.Create(fileName(generation))
 	if err != nil {
 		return 0, err
 	}
 	if err := j.dir.SyncDir(Dir); err != nil {
-		file.Close()
+		created.Close()
 		return 0, err
 	}
 	j.fileMu.Lock()
 	defer j.fileMu.Unlock()
-	if j.file != nil {
-		j.file.Close()
-	}
-	j.file, j.generation, j.size, j.synced = file, generation, 0, 0
+	j.file.close()
+	j.file = file{File: created, generation: generation}
 	return generation, nil
 }
 
@@ -256,7 +235,5 @@ func (j *Journal) Close() {
 	j.wake()
 	j.mu.Unlock()
 	<-j.stopped
-	if j.file != nil {
-		j.file.Close()
-	}
+	j.file.close()
 }
