@@ -21,6 +21,8 @@ const (
 	syncedKfake    = "kfake, synced"
 	unsyncedKfake  = "kfake"
 
+	firstTopic = "first"
+
 	// jvmWarmUp gives the compiler its time before Apache Kafka's first timed run of some work.
 	jvmWarmUp = 20 * time.Second
 )
@@ -79,11 +81,15 @@ func (s *server) useKafka(t testing.TB, heap string, settings map[string]string)
 	s.format, s.command, s.warmUp = &format, run, jvmWarmUp
 }
 
-// launch starts the process, and does not wait for it.
-func (s *server) launch(t testing.TB) {
+func (s *server) formatIfNew(t testing.TB) {
 	if _, err := os.Stat(s.dir); err != nil && s.format != nil {
 		s.format.Output(t)
 	}
+}
+
+// launch starts the process, and does not wait for it.
+func (s *server) launch(t testing.TB) {
+	s.formatIfNew(t)
 	s.process = s.command.Start(t)
 }
 
@@ -96,11 +102,12 @@ func (s *server) start(t testing.TB) *server {
 
 // firstCommit does the least that a commit needs, each step as soon as the broker lets it.
 func (s *server) firstCommit(t testing.TB) (*load.Link, *load.Group) {
-	g := &load.Group{Name: "first", Topics: []string{"first"}, Partitions: 1}
+	g := &load.Group{Name: "first", Topics: []string{firstTopic}, Partitions: 1}
+	began := time.Now()
 	l := s.dial(t)
-	check(t, load.Retry(func() error { return load.CreateTopic(l, "first", 1, nil) }))
-	check(t, load.Retry(func() error { return g.FindCoordinator(l) }))
-	check(t, load.Retry(func() error { return g.Commit(l, 0) }))
+	check(t, load.RetrySince(began, func() error { return load.CreateTopic(l, firstTopic, 1, nil) }))
+	check(t, load.RetrySince(began, func() error { return g.FindCoordinator(l) }))
+	check(t, load.RetrySince(began, func() error { return g.Commit(l, 0) }))
 	return l, g
 }
 
@@ -131,6 +138,9 @@ func (s *server) drop(t testing.TB, topic *load.Topic) {
 	defer l.Close()
 	left := dirSize(t, s.dir) - topic.Bytes()/2
 	check(t, load.DeleteTopic(l, topic.Name))
+	// This has Tidemark write a checkpoint, so that the next run does not start part of the way to one.
+	check(t, load.Append(l, firstTopic, 1, load.NewBatch(1, 1, 0, time.Now())))
+	check(t, load.DeleteRecords(l, firstTopic))
 	harness.Eventually(t, "the files of "+topic.Name+" to go", func() error {
 		if size := dirSize(t, s.dir); size > left {
 			return fmt.Errorf("%s still has %d bytes", s.name, size)

@@ -31,7 +31,7 @@ type estate struct {
 	times  sync.Map // of each step
 	// lag is how far a group stands from the end, on each of its partitions.
 	lag func(group int) int64
-	// slack is how far a moving estate's lags may be seen to exceed that.
+	// slack is how far a moving estate's lags may be seen to exceed that, always by whole steps.
 	slack int64
 }
 
@@ -100,7 +100,7 @@ func (e *estate) setMoving(b *testing.B) {
 	for _, g := range e.groups {
 		check(b, g.Join(e.link))
 	}
-	e.slack = 3 * step
+	e.slack = 2 * step
 	ctx := b.Context()
 	var moving errgroup.Group
 	moving.Go(func() (err error) {
@@ -121,7 +121,7 @@ func (e *estate) checkLags(t testing.TB, lags map[string]int64) {
 	t.Helper()
 	for i, g := range e.groups {
 		least := e.lag(i) * rowsInGroup
-		if got, ok := lags[g.Name]; !ok || got < least || got > least+e.slack*rowsInGroup {
+		if got, ok := lags[g.Name]; !ok || got < least || got > least+e.slack*rowsInGroup || (got-least)%step != 0 {
 			t.Fatalf("%s has lag %d (found: %t), want %d", g.Name, got, ok, least)
 		}
 	}

@@ -54,14 +54,15 @@ func askForLag(b *testing.B, e *estate, peer *harness.Process) figures {
 // runningMonitor is frozen between its runs, so that it does not sample during its peer's.
 type runningMonitor struct {
 	*harness.Process
-	url    string
-	readAt time.Time // of the last sample
-	page   bytes.Buffer
+	url      string
+	interval time.Duration
+	readAt   time.Time // of the last sample
+	page     bytes.Buffer
 }
 
 func startMonitor(b *testing.B, e *estate, interval time.Duration) *runningMonitor {
 	addr := harness.FreeAddr(b)
-	m := &runningMonitor{url: "http://" + addr}
+	m := &runningMonitor{url: "http://" + addr, interval: interval}
 	m.Process = harness.Tidemark(b, "monitor", "-b", e.addr, "--http", addr, "--data-dir", b.TempDir(), "--interval", interval.String()).Start(b)
 	m.AwaitOutput(b, m.url)
 	return m
@@ -69,8 +70,11 @@ func startMonitor(b *testing.B, e *estate, interval time.Duration) *runningMonit
 
 func (m *runningMonitor) cycleAndScrape(b *testing.B, e *estate) figures {
 	before := usage(b, m.PID())
+	thawed := time.Now()
 	m.Signal(b, syscall.SIGCONT)
-	m.awaitSample(b)
+	for m.awaitSample(b); m.readAt.Before(thawed); m.awaitSample(b) {
+		before = usage(b, m.PID()) // that one was begun earlier, and frozen
+	}
 	started := time.Now()
 	check(b, get(m.url+"/metrics", &m.page))
 	scrape, cost := time.Since(started), since(b, m.PID(), before)
@@ -85,7 +89,8 @@ func (m *runningMonitor) cycleAndScrape(b *testing.B, e *estate) figures {
 	for row, commit := range page.commits {
 		miss = max(miss, (m.readAt.Sub(e.timeOf(commit)) - page.timeLags[row]).Abs())
 	}
-	if e.slack == 0 && miss > page.cycle {
+	// An estimate is as good as the marks that the samples and the writes leave.
+	if miss > page.cycle && (e.slack == 0 || miss > m.interval+beat) {
 		b.Fatalf("a time lag is wrong by %v", miss)
 	}
 	return append(costOf(measure.Finished{Wall: page.cycle + scrape, Usage: cost}), figure(bytesRead, float64(cost.Read)/MB),

@@ -6,7 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -37,6 +36,7 @@ func BenchmarkSoak(b *testing.B) {
 	).WithEnv("PPROF_ADDR=" + profiler)
 	s.command.Path = harness.GoProgram(b, "./cmd/observed").Path
 	s.start(b).process.AwaitOutput(b, "http://"+web)
+	harness.Eventually(b, "the monitor's first sample", func() error { return get("http://"+web+"/readyz", new(bytes.Buffer)) })
 	admin, err := kadm.NewOptClient(kgo.SeedBrokers(s.addr))
 	check(b, err)
 	defer admin.Close()
@@ -48,7 +48,7 @@ func BenchmarkSoak(b *testing.B) {
 	for ticks := time.Tick(*soakLength / 400); work.ctx.Err() == nil; <-ticks {
 		readings = append(readings, readGauges(b, s, admin, profiler))
 	}
-	work.finish(b, admin)
+	work.finish(b)
 	if result := s.process.Stop(b); result.ExitCode != 0 || strings.Contains(result.Stderr, "ERROR") {
 		b.Errorf("up ended with %s", result)
 	}
@@ -85,7 +85,7 @@ func requireLevel(b *testing.B, readings []figures) {
 	}
 	check(b, table.Write(os.Stdout))
 	for _, f := range readings[0] {
-		early, late := slices.Max(table.Runs("second", f.Metric)), slices.Max(table.Runs("last", f.Metric))
+		early, late := table.Max("second", f.Metric), table.Max("last", f.Metric)
 		if early == 0 || late > levelWithin*early {
 			b.Errorf("%s went from %g to %g", f.Metric, early, late)
 		}

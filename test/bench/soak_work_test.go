@@ -3,13 +3,14 @@ package bench
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
@@ -31,18 +32,28 @@ type soakWork struct {
 	ctx  context.Context
 	addr string
 
+	committers []*committer
+	// handled holds each group's records by their numbers, which are their keys.
+	handled map[string]*numberSet
+
 	records, commits, members, pages atomic.Int64
 }
 
 func startSoakWork(ctx context.Context, b *testing.B, s *server, url string) *soakWork {
-	w := &soakWork{addr: s.addr}
+	w := &soakWork{addr: s.addr, committers: newCommitters(b, s, 16), handled: map[string]*numberSet{}}
+	for group := range soakGroups {
+		w.handled[group] = &numberSet{}
+	}
 	w.Group, w.ctx = errgroup.WithContext(ctx)
 	w.produce(b, func(_ *kgo.Client, send func() error) error { return send() })
 	w.produce(b, func(client *kgo.Client, send func() error) error {
 		return errors.Join(client.BeginTransaction(), send(), client.EndTransaction(b.Context(), kgo.TryCommit))
 	}, kgo.TransactionalID("soak"))
-	for _, c := range newCommitters(b, s, 16) {
-		w.every(15*time.Millisecond, func() error { return c.Commit(c.link, w.commits.Add(1)) })
+	for _, c := range w.committers {
+		w.every(15*time.Millisecond, func() error {
+			c.offset = w.commits.Add(1)
+			return c.Commit(c.link, c.offset)
+		})
 	}
 	for group := range soakGroups {
 		for i := range membersInGroup {
@@ -52,8 +63,8 @@ func startSoakWork(ctx context.Context, b *testing.B, s *server, url string) *so
 	}
 	var page bytes.Buffer
 	w.every(time.Second, func() error {
-		w.pages.Add(2)
-		return errors.Join(get(url+"/metrics", &page), get(url+"/", &page))
+		w.pages.Add(3)
+		return errors.Join(get(url+"/readyz", &page), get(url+"/metrics", &page), get(url+"/", &page))
 	})
 	return w
 }
@@ -75,7 +86,7 @@ func (w *soakWork) produce(b *testing.B, wrap func(client *kgo.Client, send func
 	w.every(50*time.Millisecond, func() error {
 		records := make([]*kgo.Record, 100)
 		for i := range records {
-			records[i] = kgo.KeySliceRecord(fmt.Append(nil, w.records.Add(1)), make([]byte, 500))
+			records[i] = kgo.KeySliceRecord(binary.BigEndian.AppendUint64(nil, uint64(w.records.Add(1))), make([]byte, 500))
 		}
 		return wrap(client, func() error { return client.ProduceSync(b.Context(), records...).FirstErr() })
 	})
@@ -91,7 +102,10 @@ func (w *soakWork) beMember(ctx context.Context, group string, life time.Duratio
 	}
 	living, end := context.WithTimeout(ctx, life)
 	defer end()
-	err = c.Run(living, func(context.Context, *consumer.Record) error { return nil })
+	err = c.Run(living, func(_ context.Context, r *consumer.Record) error {
+		w.handled[group].add(binary.BigEndian.Uint64(r.Key))
+		return nil
+	})
 	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), harness.Patience)
 	defer cancel()
 	return errors.Join(unlessRebalancing(err), unlessRebalancing(c.Close(closing)))
@@ -99,30 +113,50 @@ func (w *soakWork) beMember(ctx context.Context, group string, life time.Duratio
 
 // unlessRebalancing excuses a commit that met a rebalance. The next owner reads those records again.
 func unlessRebalancing(err error) error {
-	for _, cause := range []error{kerr.RebalanceInProgress, kerr.IllegalGeneration, kerr.StaleMemberEpoch} {
-		if errors.Is(err, cause) {
-			return nil
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		var rest error
+		for _, part := range joined.Unwrap() {
+			rest = errors.Join(rest, unlessRebalancing(part))
 		}
+		return rest
+	}
+	if errors.Is(err, kerr.RebalanceInProgress) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.StaleMemberEpoch) {
+		return nil
 	}
 	return err
 }
 
-// finish requires that the groups can still read to the end.
-func (w *soakWork) finish(b *testing.B, admin *kadm.Client) {
+// finish requires that every commit is stored, and that each group gets every record.
+func (w *soakWork) finish(b *testing.B) {
 	check(b, w.Wait())
 	fmt.Printf("\n%s: %d records, %d commits, %d members, %d pages\n", b.Name(), w.records.Load(), w.commits.Load(), w.members.Load(), w.pages.Load())
-	for group := range soakGroups {
+	for _, c := range w.committers {
+		check(b, c.CheckCommits(c.link, c.offset))
+	}
+	for group, handled := range w.handled {
 		harness.Eventually(b, group+" to catch up", func() error {
 			check(b, w.beMember(b.Context(), group, memberLife/2))
-			commits, err := admin.FetchOffsets(b.Context(), group)
-			check(b, err)
-			ends, err := admin.ListEndOffsets(b.Context(), soakTopic)
-			ends.Each(func(end kadm.ListedOffset) {
-				if at := commits[soakTopic][end.Partition].At; at != end.Offset {
-					err = fmt.Errorf("partition %d is at %d of %d", end.Partition, at, end.Offset)
-				}
-			})
-			return err
+			if handled.size != w.records.Load() {
+				return fmt.Errorf("it has handled %d records", handled.size)
+			}
+			return nil
 		})
+	}
+}
+
+type numberSet struct {
+	mu   sync.Mutex
+	has  []bool
+	size int64
+}
+
+func (s *numberSet) add(n uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for uint64(len(s.has)) <= n {
+		s.has = append(s.has, false)
+	}
+	if !s.has[n] {
+		s.has[n], s.size = true, s.size+1
 	}
 }

@@ -16,6 +16,7 @@ func BenchmarkStart(b *testing.B) {
 	kafka.warmUp = 0
 	table := compare(b, each(func(s *server) figures {
 		check(b, os.RemoveAll(s.dir))
+		s.formatIfNew(b) // off the clock, in Kafka's favour
 		syscall.Sync()
 		started := time.Now()
 		s.launch(b)
@@ -60,7 +61,7 @@ func BenchmarkRestart(b *testing.B) {
 
 	for _, name := range []string{tidemark, unsyncedBroker} {
 		atLeast(name+": times faster than kfake", table.Ratio(wallMillis, unsyncedKfake, name), 5)
-		atMost(name+": MiB", table.Median(name, peakMemory), 100)
+		atMost(name+": MiB", table.Max(name, peakMemory), 100)
 	}
 	atMost("time on 20 GB to that on 2 GB", table.Ratio(wallMillis, large.name, tidemark), 2)
 }

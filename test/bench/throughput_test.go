@@ -36,6 +36,7 @@ func transferred(bytes int64, took time.Duration, cost measure.Usage) figures {
 func produces(b *testing.B, shape load.Shape, size int64) func(*server) figures {
 	return func(s *server) figures {
 		topic := s.newTopic(b, shape, nil)
+		touchMemory(b)
 		var took time.Duration
 		cost := spent(b, s.process.PID(), func() {
 			var err error
@@ -48,8 +49,32 @@ func produces(b *testing.B, shape load.Shape, size int64) func(*server) figures 
 	}
 }
 
+// touchMemory readies free pages for the page cache. A virtual machine may have given them back to
+// its host, and their first use then triples the cost of a write.
+func touchMemory(t testing.TB) {
+	pages, err := syscall.Mmap(-1, 0, 2*GB, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
+	check(t, err)
+	for i := 0; i < len(pages); i += os.Getpagesize() {
+		pages[i] = 1
+	}
+	check(t, syscall.Munmap(pages))
+}
+
+// warmJVM sends tiny batches. Runs of large ones have too few requests to set the compiler going.
+func warmJVM(b *testing.B, s *server) *server {
+	for _, partitions := range []int{1, 12} {
+		topic := s.newTopic(b, load.Shape{Partitions: partitions, RecordBytes: 100, BatchBytes: 1000}, nil)
+		for started := time.Now(); time.Since(started) < jvmWarmUp; {
+			_, err := topic.Produce(s.addr, producers, 20*MB)
+			check(b, err)
+		}
+		s.drop(b, topic)
+	}
+	return s
+}
+
 func BenchmarkProduceUnsynced(b *testing.B) {
-	ours, kafka := newUnsyncedTidemark(b).start(b), newKafka(b).start(b)
+	ours, kafka := newUnsyncedTidemark(b).start(b), warmJVM(b, newKafka(b).start(b))
 	run := func(shape load.Shape, gigabytes int64) {
 		b.Run(fmt.Sprintf("%s,GB=%d", shapeName(shape), gigabytes), func(b *testing.B) {
 			table := compare(b, each(produces(b, shape, gigabytes*GB), ours, kafka)...)
@@ -94,6 +119,7 @@ func writeAndSync(b *testing.B, size int64) figures {
 	defer f.Close()
 	piece := make([]byte, MiB)
 	rand.Read(piece)
+	touchMemory(b)
 	started := time.Now()
 	cost := spent(b, os.Getpid(), func() {
 		for range size / MiB {

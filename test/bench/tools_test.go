@@ -1,12 +1,14 @@
 package bench
 
 import (
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/test/bench/measure"
 	"example.com/tidemark/test/harness"
 )
@@ -22,16 +24,16 @@ func BenchmarkEstate(b *testing.B) {
 	b.Run("status", func(b *testing.B) { compareStatus(b, e) })
 	var small *measure.Table
 	b.Run("monitor/100k", func(b *testing.B) {
-		small = compareMonitor(b, e, 2*time.Second)
+		small = compareMonitor(b, e, 3*time.Second)
 		atMost("time to kadm.Lag's", small.Ratio(wallMillis, tidemark, kadmLag), 2)
-		atMost("MiB", small.Median(tidemark, peakMemory), 128)
+		atMost("MiB", small.Max(tidemark, peakMemory), 128)
 	})
 	b.Run("monitor/1M", func(b *testing.B) {
 		e.growTo(b, 10_000)
 		large := compareMonitor(b, e, 10*time.Second)
 		if small != nil {
 			atMost("time to that on 100,000 rows", large.Median(tidemark, wallMillis)/small.Median(tidemark, wallMillis), 12)
-			atMost("memory to that on 100,000 rows", large.Median(tidemark, peakMemory)/small.Median(tidemark, peakMemory), 12)
+			atMost("memory to that on 100,000 rows", large.Max(tidemark, peakMemory)/small.Max(tidemark, peakMemory), 12)
 		}
 	})
 }
@@ -82,6 +84,34 @@ func compareStatus(b *testing.B, e *estate) {
 	}
 	table := compare(b, status(near, 0), status(far, 10*time.Millisecond))
 	atMost("seconds more with the delay", (table.Median(far, wallMillis)-table.Median(near, wallMillis))/1000, 1)
+	auditStatus(b, e, command)
+}
+
+// auditStatus holds every row against the truth, and prints how much of it was exact.
+func auditStatus(b *testing.B, e *estate, status harness.Command) {
+	var report lag.Report
+	started := time.Now()
+	cost, output := timed(b, status.WithArgs("-o", "json"))
+	check(b, json.Unmarshal([]byte(output), &report))
+	var rows, counted, dated int
+	for _, g := range report.Groups {
+		for _, r := range g.Rows {
+			age := started.Sub(e.timeOf(*r.Committed))
+			if *r.Lag != *r.HighWatermark-*r.Committed || *r.Unread != *r.Lag || r.TimeLagExact && (r.TimeLag.Duration()-age).Abs() > cost.Wall {
+				b.Fatalf("%s on %s:%d has lag %d, %d unread, and time lag %v for %v", g.Name, r.Topic, r.Partition, *r.Lag, *r.Unread, r.TimeLag.Duration(), age)
+			}
+			if rows++; r.UnreadExact {
+				counted++
+			}
+			if r.TimeLagExact {
+				dated++
+			}
+		}
+	}
+	if rows != e.rows() || e.slack == 0 && min(counted, dated) < rows {
+		b.Errorf("want %d rows, and all exact if the estate is at rest", e.rows())
+	}
+	fmt.Printf("  of %d rows, %d have an exact count and %d an exact time lag\n", rows, counted, dated)
 }
 
 // unreadByGroup reads the table of status, in which every group must have a time lag.
@@ -93,7 +123,7 @@ func unreadByGroup(t testing.TB, output string) map[string]int64 {
 		if len(cells) != 6 || cells[2] == "-" {
 			t.Fatalf("status printed %q", line)
 		}
-		n, err := strconv.ParseInt(strings.ReplaceAll(strings.TrimLeft(cells[3], "≤<="), ",", ""), 10, 64)
+		n, err := strconv.ParseInt(strings.ReplaceAll(strings.TrimLeft(cells[3], "<="), ",", ""), 10, 64)
 		check(t, err)
 		unread[cells[0]] = n
 	}

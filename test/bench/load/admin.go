@@ -38,3 +38,18 @@ func DeleteTopic(l *Link, name string) error {
 	}
 	return err
 }
+
+// DeleteRecords empties a topic's first partition.
+func DeleteRecords(l *Link, topic string) error {
+	const highWatermark = -1
+	resp, err := Ask[*kmsg.DeleteRecordsResponse](l, &kmsg.DeleteRecordsRequest{
+		Version: 2, TimeoutMillis: int32(patience.Milliseconds()),
+		Topics: []kmsg.DeleteRecordsRequestTopic{{Topic: topic, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: highWatermark}}}},
+	})
+	for _, t := range resp.Topics {
+		for _, p := range t.Partitions {
+			err = errors.Join(err, kerr.ErrorForCode(p.ErrorCode))
+		}
+	}
+	return err
+}

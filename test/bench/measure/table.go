@@ -48,14 +48,18 @@ func (t *Table) Add(contender string, figures ...Figure) {
 	}
 }
 
-// Runs returns a contender's values, in the order of its runs.
-func (t *Table) Runs(contender string, metric Metric) []float64 {
+func (t *Table) valuesOf(contender string, metric Metric) []float64 {
 	return t.runs[cell{contender, metric}]
 }
 
 // Median is NaN for what was not measured, which meets no target.
 func (t *Table) Median(contender string, metric Metric) float64 {
-	return Quantile(t.Runs(contender, metric), 0.5)
+	return Quantile(t.valuesOf(contender, metric), 0.5)
+}
+
+// Max returns the greatest of a contender's runs.
+func (t *Table) Max(contender string, metric Metric) float64 {
+	return Quantile(t.valuesOf(contender, metric), 1)
 }
 
 // Ratio divides one contender's median by another's.
@@ -72,7 +76,7 @@ func (t *Table) Write(w io.Writer) error {
 	for _, contender := range t.contenders {
 		text.WriteString("\n  " + contender)
 		for _, metric := range t.metrics {
-			if runs := t.Runs(contender, metric); len(runs) == 0 {
+			if runs := t.valuesOf(contender, metric); len(runs) == 0 {
 				text.WriteString("\t-")
 			} else {
 				fmt.Fprintf(&text, "\t%s (%s to %s)", Round(Quantile(runs, 0.5)), Round(slices.Min(runs)), Round(slices.Max(runs)))
