@@ -2,6 +2,7 @@ package node_test
 
 import (
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -79,4 +80,28 @@ func TestWithoutSyncsAStartServesFirstAndCheckpointsAfter(t *testing.T) {
 		saved, _ := disk.ReadFile(slow.AfterPowerLoss(1), "checkpoint")
 		return strings.Contains(string(saved), `"next":2`)
 	})
+}
+
+func TestWhatWasSyncedSurvivesPowerCutsInALaterRunWithoutSyncs(t *testing.T) {
+	r := start(t, "create.topics=t:1")
+	r.produce("t", r.batch("a", "b"))
+	killed := r.mem().AfterKill()
+	var mu sync.Mutex
+	var images []*memdisk.Disk
+	killed.BeforeChange(func() {
+		mu.Lock()
+		defer mu.Unlock()
+		for range 8 {
+			images = append(images, killed.AfterPowerLoss(uint64(len(images))))
+		}
+	})
+	r.noSync = true
+	r.restartOn(killed)
+	r.produce("t", r.batch("c"))
+	r.restart()
+	r.restartOn(killed.AfterKill())
+	for _, image := range images {
+		r.restartOn(image)
+		wantText(t, r.read("t", uncommitted), "0:a 1:b")
+	}
 }

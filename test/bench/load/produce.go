@@ -110,7 +110,8 @@ func (t *Topic) newProducer(addr string) (*producer, error) {
 	for some := range slices.Chunk(partitions, max(maxRequestBytes/len(t.batches[0]), 1)) {
 		r := request{frame: formatter.AppendRequest(nil, produceRequest(kmsg.ProduceRequestTopic{Topic: t.Name, Partitions: some}), 0)}
 		for _, part := range some {
-			r.batches = append(r.batches, r.frame[bytes.Index(r.frame, part.Records):][:len(part.Records)])
+			before, _, _ := bytes.Cut(r.frame, part.Records)
+			r.batches = append(r.batches, r.frame[len(before):][:len(part.Records)])
 		}
 		p.requests = append(p.requests, r)
 	}
