@@ -196,6 +196,34 @@ func TestAForbiddenPartitionIsAnErrorThatSparesTheOthers(t *testing.T) {
 	}
 }
 
+func TestOnlyAFetchThatKeepsFailingIsReported(t *testing.T) {
+	failing := func(t *testing.T, cause *kerr.Error, times int) *member {
+		t.Parallel()
+		c, fake := startFaulty(t, consumer.ClassicProtocol, 1)
+		c.produce(0, 1)
+		fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Topic: topic, Err: cause, Count: times})
+		return c.join(consumer.Config{OnEvent: ignoreEvents})
+	}
+	t.Run("damage is an error", func(t *testing.T) {
+		wantError(t, failing(t, kerr.CorruptMessage, -1).Run(patient(t), nil), kerr.CorruptMessage)
+	})
+	t.Run("a broken disk is a warning", func(t *testing.T) {
+		await(failing(t, kerr.KafkaStorageError, -1), func(w *consumer.Warning) bool { return errors.Is(w.Err, kerr.KafkaStorageError) })
+	})
+	t.Run("a change of leader is nothing", func(t *testing.T) {
+		for m := failing(t, kerr.NotLeaderForPartition, 2); ; {
+			event, err := m.Poll(patient(t))
+			check(t, err)
+			switch event.(type) {
+			case *consumer.Warning:
+				t.Fatal(event)
+			case *consumer.Record:
+				return
+			}
+		}
+	})
+}
+
 func TestAnOutageIsWarnedOfAndItsLagIsUnknown(t *testing.T) {
 	t.Parallel()
 	c := start(t, "", 1)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -183,7 +182,7 @@ func (s *session) ingest(fetches kgo.Fetches) {
 	for _, a := range arrivals {
 		p := s.c.partitions[a.TopicPartition]
 		if p != nil && p.phase == fetching && !p.released && a.batch != nil {
-			p.bounds = p.bounds.widen(a.bounds)
+			p.bounds, p.failures = p.bounds.widen(a.bounds), failureRun{}
 			p.enqueue(a.batch)
 			p.enqueueEOF(a.bounds)
 		}
@@ -210,34 +209,4 @@ func newBatch(fetched []*kgo.Record) *batch {
 		}
 	}
 	return b
-}
-
-func (s *session) fetchFailed(p *partition, err error) {
-	cut, truncated := errors.AsType[*kgo.ErrDataLoss](err)
-	if truncated || errors.Is(err, kerr.OffsetOutOfRange) {
-		if p.phase == fetching {
-			p.bounds = unknownBounds
-			p.locate(byPolicy)
-			if truncated {
-				p.cutTo = cut.ResetTo
-			}
-		}
-		return
-	}
-	failure := &PartitionError{p.TopicPartition, p.fetched, err}
-	switch last := p.queue.len() - 1; {
-	case passing(err):
-		s.c.postProblem(failure)
-	case last < 0 || p.queue.at(last).err == nil:
-		// Behind the records, so that those before a damaged batch are read.
-		p.enqueue(&batch{end: noMark, err: failure})
-	}
-	p.backingOff = true
-	s.steerSoon()
-	time.AfterFunc(retryDelay, func() {
-		s.c.mu.Lock()
-		defer s.c.mu.Unlock()
-		p.backingOff = false
-		s.steerSoon()
-	})
 }

@@ -83,6 +83,7 @@ type partition struct {
 	paused     bool // by the application
 	throttled  bool // because its queue keeps other partitions waiting
 	backingOff bool // after a fetch error
+	failures   failureRun
 
 	queue     fifo[*batch]
 	unstarted int  // weight of the queued batches that have not been begun

@@ -62,7 +62,8 @@ func newSession(c *Consumer) (*session, error) {
 		kgo.ConsumeStartOffset(unplaced),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 	}
-	fixed := []kgo.Opt{kgo.KeepControlRecords(), kgo.WithHooks(c.traffic)}
+	// Left to itself, franz-go retries a damaged log for ever and says nothing.
+	fixed := []kgo.Opt{kgo.KeepControlRecords(), kgo.KeepRetryableFetchErrors(), kgo.WithHooks(c.traffic)}
 	var err error
 	s.client, err = kgo.NewClient(slices.Concat(defaults, c.options, c.cfg.fetchOptions, fixed, s.groupOptions())...)
 	if err == nil {
