@@ -23,43 +23,6 @@ func Evaluate(s *Snapshot, rules Rules) Report {
 	return report
 }
 
-// Evaluator judges one group after another in the same memory. The rows that it
-// returns last only until its next use.
-type Evaluator struct {
-	rows    []Row
-	figures []figures
-}
-
-// figures holds what a row points to, and the snapshot does not have.
-type figures struct {
-	lag, unread, lost int64
-	timeLag           Seconds
-	lossAt            time.Time
-}
-
-func set[T any](place *T, value T) *T {
-	*place = value
-	return place
-}
-
-// Rows judges a group's rows alone.
-func (e *Evaluator) Rows(state *GroupState, rules Rules) []Row {
-	n := len(state.Positions)
-	if e.rows == nil || n > len(e.rows) {
-		e.rows, e.figures = make([]Row, n), make([]figures, n)
-	}
-	j := judge{state, rules}
-	for i := range state.Positions {
-		j.fillRow(&e.rows[i], &e.figures[i], &state.Positions[i])
-	}
-	return e.rows[:n]
-}
-
-// Group judges a group. All of the result but its rows may be kept.
-func (e *Evaluator) Group(state *GroupState, rules Rules) Group {
-	return judge{state, rules}.group(e.Rows(state, rules))
-}
-
 // judge applies the rules to one group.
 type judge struct {
 	*GroupState

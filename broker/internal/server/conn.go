@@ -2,7 +2,6 @@ package server
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -22,11 +21,8 @@ import (
 	"example.com/tidemark/broker/internal/wire"
 )
 
-const (
-	// maxPipelined bounds the produce requests of one connection that wait for the disk.
-	maxPipelined = 32
-	maxUnsent    = 2 << 10
-)
+// maxPipelined bounds the produce requests of one connection that wait for the disk.
+const maxPipelined = 32
 
 // conn is one client. As in Kafka its requests take effect in order, one at a time, except that
 // consecutive produce requests overlap their waits for the disk.
@@ -100,43 +96,6 @@ func guarded(job func() error) (err error) {
 		}
 	}()
 	return job()
-}
-
-// write runs every job, also after a failure: each holds resources, and a client may leave without
-// waiting for its last request.
-func (c *conn) write() {
-	for job := range c.queue {
-		err := guarded(job)
-		if err != nil || len(c.queue) == 0 || len(c.unsent) >= maxUnsent {
-			err = cmp.Or(err, c.flush())
-		}
-		if err != nil {
-			c.hangUp(err)
-		}
-		c.busy.Add(-1)
-		c.queued.Done()
-	}
-}
-
-func (c *conn) flush() (err error) {
-	if len(c.unsent) > 0 {
-		_, err = c.out().Write(c.unsent)
-	}
-	if c.unsent = c.unsent[:0]; cap(c.unsent) > smallRequest {
-		c.unsent = nil
-	}
-	return err
-}
-
-func (c *conn) enqueue(job func() error) {
-	c.queued.Add(1)
-	c.busy.Add(1)
-	c.queue <- job
-}
-
-func (c *conn) drain() {
-	c.queued.Wait()
-	c.exclusive = false
 }
 
 func (c *conn) read() error {
@@ -264,10 +223,4 @@ func (c *conn) readBody(prefix wire.Prefix) (body, error) {
 		b.release()
 	}
 	return b, err
-}
-
-// out returns where to write a reply. A client that takes none of it for the idle time is dropped.
-func (c *conn) out() io.Writer {
-	_ = c.socket.SetWriteDeadline(c.idleDeadline()) // if the socket is closed, the write says so
-	return c.socket
 }
