@@ -56,13 +56,14 @@ type runningMonitor struct {
 	*harness.Process
 	url      string
 	interval time.Duration
+	started  time.Time
 	readAt   time.Time // of the last sample
 	page     bytes.Buffer
 }
 
 func startMonitor(b *testing.B, e *estate, interval time.Duration) *runningMonitor {
 	addr := harness.FreeAddr(b)
-	m := &runningMonitor{url: "http://" + addr, interval: interval}
+	m := &runningMonitor{url: "http://" + addr, interval: interval, started: time.Now()}
 	m.Process = harness.Tidemark(b, "monitor", "-b", e.addr, "--http", addr, "--data-dir", b.TempDir(), "--interval", interval.String()).Start(b)
 	m.AwaitOutput(b, m.url)
 	return m
@@ -85,16 +86,18 @@ func (m *runningMonitor) cycleAndScrape(b *testing.B, e *estate) figures {
 	if len(page.commits) != e.rows() || len(page.timeLags) != e.rows() {
 		b.Fatalf("%d rows have a commit and %d a time lag, of %d", len(page.commits), len(page.timeLags), e.rows())
 	}
-	var miss time.Duration
+	var worst time.Duration
 	for row, commit := range page.commits {
-		miss = max(miss, (m.readAt.Sub(e.timeOf(commit)) - page.timeLags[row]).Abs())
-	}
-	// An estimate is as good as the marks that the samples and the writes leave.
-	if miss > page.cycle && (e.slack == 0 || miss > m.interval+beat) {
-		b.Fatalf("a time lag is wrong by %v", miss)
+		written := e.timeOf(commit)
+		miss := (m.readAt.Sub(written) - page.timeLags[row]).Abs()
+		// Where the estate moves it is an estimate, which has a bound if the monitor saw the record come.
+		if e.slack == 0 && miss > page.cycle || written.After(m.started) && miss > m.interval+beat {
+			b.Fatalf("a time lag is wrong by %v", miss)
+		}
+		worst = max(worst, miss)
 	}
 	return append(costOf(measure.Finished{Wall: page.cycle + scrape, Usage: cost}), figure(bytesRead, float64(cost.Read)/MB),
-		millis("scrape ms", scrape), figure("worst time lag error s", miss.Seconds()))
+		millis("scrape ms", scrape), figure("worst time lag error s", worst.Seconds()))
 }
 
 func (m *runningMonitor) awaitSample(b *testing.B) {

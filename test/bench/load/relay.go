@@ -47,7 +47,7 @@ func forward(to, from net.Conn, delay time.Duration) {
 		data []byte
 		due  time.Time
 	}
-	wire := make(chan packet, 1024)
+	wire := make(chan packet, 1<<15) // Kafka sends a large reply in thousands of small pieces
 	go func() {
 		defer close(wire)
 		for buffer := make([]byte, 256<<10); ; {
