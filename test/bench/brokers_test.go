@@ -73,7 +73,7 @@ func newKafka(t testing.TB) *server {
 }
 
 func (s *server) useKafka(t testing.TB, heap string, settings map[string]string) {
-	// Kafka fixes its socket buffers at 100 KiB, which would hold it back where the system can do better.
+	// Tidemark leaves its socket buffers to the system. Kafka would fix them at 100 KiB.
 	settings["socket.send.buffer.bytes"], settings["socket.receive.buffer.bytes"] = "-1", "-1"
 	settings["log.segment.delete.delay.ms"], settings["log.initial.task.delay.ms"] = "0", "0"
 	settings["group.initial.rebalance.delay.ms"] = "0"
