@@ -63,7 +63,8 @@ func (s *survey) readExpiry(ctx context.Context) {
 // apply gives a group the times that are sure to be its latest. It returns the
 // reason why its partition was not read in full, if there is one.
 func (l *offsetsLog) apply(g *group) error {
-	records, read := l.groups[g.Name], l.coverage[l.home(g.Name)]
+	records := l.groups[g.Name]
+	read := l.coverage[records.home]
 	if e := records.emptied; e.value != nil && e.offset >= read.from {
 		g.Emptied = e.value
 	}

@@ -25,13 +25,12 @@ const (
 
 // offsetsLog collects some groups' latest records from the offsets topic.
 type offsetsLog struct {
-	partitions int
-	groups     map[string]*groupRecords
-	coverage   map[cluster.Partition]coverage
+	groups   map[string]*groupRecords
+	coverage map[cluster.Partition]coverage
 }
 
 type groupRecords struct {
-	home    int32
+	home    cluster.Partition
 	emptied latest[lag.Emptied]
 	commits map[cluster.Partition]latest[lag.StoredCommit]
 }
@@ -50,15 +49,15 @@ type coverage struct {
 }
 
 func newOffsetsLog(groups []*group, partitions int) *offsetsLog {
-	l := &offsetsLog{partitions: partitions, groups: map[string]*groupRecords{}, coverage: map[cluster.Partition]coverage{}}
+	l := &offsetsLog{groups: map[string]*groupRecords{}, coverage: map[cluster.Partition]coverage{}}
 	for _, g := range groups {
-		l.groups[g.Name] = &groupRecords{home: l.home(g.Name).ID, commits: map[cluster.Partition]latest[lag.StoredCommit]{}}
+		l.groups[g.Name] = &groupRecords{home: homeOf(g.Name, partitions), commits: map[cluster.Partition]latest[lag.StoredCommit]{}}
 	}
 	return l
 }
 
-// home is the partition that Kafka picks for a group, by Java's String.hashCode.
-func (l *offsetsLog) home(group string) cluster.Partition {
+// homeOf is the partition that Kafka picks for a group, by Java's String.hashCode.
+func homeOf(group string, partitions int) cluster.Partition {
 	var hash int32
 	for _, unit := range utf16.Encode([]rune(group)) {
 		hash = 31*hash + int32(unit)
@@ -66,15 +65,15 @@ func (l *offsetsLog) home(group string) cluster.Partition {
 	if hash == math.MinInt32 {
 		hash = 0
 	}
-	return cluster.Partition{Topic: cluster.OffsetsTopic, ID: max(hash, -hash) % int32(l.partitions)}
+	return cluster.Partition{Topic: cluster.OffsetsTopic, ID: max(hash, -hash) % int32(partitions)}
 }
 
 // read reads the groups' partitions from their ends backwards, in growing steps,
 // so that a busy partition still yields the groups that were active lately.
 func (l *offsetsLog) read(ctx context.Context, c *cluster.Cluster, budget int64) {
 	var homes []cluster.Partition
-	for name := range l.groups {
-		homes = append(homes, l.home(name))
+	for _, g := range l.groups {
+		homes = append(homes, g.home)
 	}
 	scan := cluster.Scan{Until: map[cluster.Partition]int64{}, Budget: budget, Count: true, Visit: l.visit}
 	starts := map[cluster.Partition]int64{}
@@ -127,7 +126,7 @@ func (l *offsetsLog) visit(r *kgo.Record) {
 }
 
 func (l *offsetsLog) recordsOf(group string, r *kgo.Record) *groupRecords {
-	if g := l.groups[group]; g != nil && g.home == r.Partition {
+	if g := l.groups[group]; g != nil && g.home.ID == r.Partition {
 		return g
 	}
 	return nil

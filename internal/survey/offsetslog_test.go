@@ -14,13 +14,12 @@ import (
 )
 
 func TestAGroupsHomeIsWhereJavaWouldPutIt(t *testing.T) {
-	log := offsetsLog{partitions: 50}
 	for name, want := range map[string]int32{
 		"hello":              22, // 99162322
 		"Hello World":        26, // -862545276
 		"polygenelubricants": 0,  // the smallest int32, which has no opposite
 	} {
-		if got := log.home(name).ID; got != want {
+		if got := homeOf(name, 50).ID; got != want {
 			t.Errorf("%q is on partition %d, want %d", name, got, want)
 		}
 	}
