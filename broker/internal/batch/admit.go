@@ -98,7 +98,7 @@ func (b Batch) checkClientHeader() error {
 
 func (r *Rules) checkRecords(b Batch, nowMillis int64) (maxTimestamp int64, err error) {
 	err = inflate(b.Codec(), b[HeaderSize:], int(r.MaxInflatedBytes), func(data []byte) (err error) {
-		maxTimestamp, err = r.checkEach(scanner{data: data, claimed: b.Count()}, b.int64At(atBaseTimestamp), nowMillis)
+		maxTimestamp, err = r.checkAll(scanner{data: data, claimed: b.Count()}, b.int64At(atBaseTimestamp), nowMillis)
 		return err
 	})
 	if _, coded := errors.AsType[*kerr.Error](err); err == nil || coded {
@@ -110,9 +110,24 @@ func (r *Rules) checkRecords(b Batch, nowMillis int64) (maxTimestamp int64, err 
 	return 0, refuse.With(kerr.InvalidRecord, "the record batch cannot be read: %w", err)
 }
 
+// checkAll gives the result of checkEach, but skims as many records as it can.
+func (r *Rules) checkAll(records scanner, baseTimestamp, nowMillis int64) (maxTimestamp int64, err error) {
+	rest := records
+	earliest, latest := rest.skim(r.NeedsKey)
+	earliest, latest = baseTimestamp+earliest, baseTimestamp+latest
+	// Above NoTimestamp, whatever lies between two allowed times is allowed too.
+	if earliest <= NoTimestamp || earliest > latest || !r.allowsTime(earliest, nowMillis) || !r.allowsTime(latest, nowMillis) {
+		return r.checkEach(records, baseTimestamp, nowMillis)
+	}
+	if maxTimestamp, err = r.checkEach(rest, baseTimestamp, nowMillis); err != nil {
+		return 0, err
+	}
+	return max(maxTimestamp, latest), nil
+}
+
 func (r *Rules) checkEach(records scanner, baseTimestamp, nowMillis int64) (maxTimestamp int64, err error) {
 	maxTimestamp = NoTimestamp
-	for index := int64(0); records.next(); index++ {
+	for index := int64(records.found); records.next(); index++ {
 		timestamp := baseTimestamp + records.timestampDelta
 		switch {
 		case records.offsetDelta != index:

@@ -86,11 +86,13 @@ func varint(data []byte, at int, width uint) (int64, int) {
 		c := data[at]
 		bits |= uint64(c&0x7f) << (shift & 63)
 		if at++; c < 0x80 {
-			return int64(bits>>1) ^ -int64(bits&1), at
+			return unzigzag(bits), at
 		}
 	}
 	return null, lost
 }
+
+func unzigzag(bits uint64) int64 { return int64(bits>>1) ^ -int64(bits&1) }
 
 // takeField returns the field whose size ends at a position, and the position after it.
 func takeField(size int64, at int) (field, int) {
