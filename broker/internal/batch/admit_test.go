@@ -24,12 +24,11 @@ func BenchmarkAdmit(b *testing.B) {
 	}
 	for _, shape := range shapes {
 		for _, count := range []int32{130, 8000} {
-			batch := NewBuilder(0).Batch()
+			records := make([]kmsg.Record, count)
 			for i := range count {
-				r := shape.record(i)
-				r.OffsetDelta = i
-				batch = append(batch, encodeRecord(r)...)
+				records[i] = shape.record(i)
 			}
+			batch := append(NewBuilder(0).Batch(), encodeInOrder(records)...)
 			batch.put32(atCount, count)
 			batch.put32(atLastOffsetDelta, count-1)
 			batch.seal()
