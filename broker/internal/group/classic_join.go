@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// newcomerPatience is how long a first join may wait. A client that gave up
+	// firstJoinTimeout is how long a first join may wait. A client that gave up
 	// sooner and came back under a new id would otherwise leave a ghost behind.
-	newcomerPatience = 5 * time.Minute
+	firstJoinTimeout = 5 * time.Minute
 	// idSuffixLength is what a member id adds to a client id or an instance id.
 	idSuffixLength = 37
 )
@@ -158,7 +158,7 @@ func (s *classicStep) add(j join, id string) {
 		s.protocolType, s.leader = j.ProtocolType, id
 	}
 	s.uninvite(invitationOf(id))
-	m := classicMember{id: id, instanceID: j.InstanceID, client: j.from, newcomer: true, expires: s.now.Add(newcomerPatience)}
+	m := classicMember{id: id, instanceID: j.InstanceID, client: j.from, newcomer: true, expires: s.now.Add(firstJoinTimeout)}
 	s.update(&m, j)
 	s.members = append(s.members, m)
 	s.gathering.arrivals = true

@@ -70,7 +70,7 @@ func forSeeds(t *testing.T, commands []string, afterEach, atEnd func(h *history)
 
 func nothing(*history) {}
 
-func snapshot(g *group.Group) []string {
+func visibleState(g *group.Group) []string {
 	var f group.Fetch
 	f.MemberEpoch = -1
 	plain := showOffsets(g, f)
@@ -80,8 +80,8 @@ func snapshot(g *group.Group) []string {
 
 func TestReplayOfAnyCompactedPrefixGivesTheSameGroup(t *testing.T) {
 	forSeeds(t, slices.Concat(anyCommands, classicCommands, consumerCommands), func(h *history) {
-		whole, live := snapshot(h.replay(h.log)), snapshot(h.group)
-		compacted := snapshot(h.replay(h.compacted(h.rng.IntN(len(h.log)+1), h.rng.IntN(2) == 0)))
+		whole, live := visibleState(h.replay(h.log)), visibleState(h.group)
+		compacted := visibleState(h.replay(h.compacted(h.rng.IntN(len(h.log)+1), h.rng.IntN(2) == 0)))
 		if diff := cmp.Diff(whole, compacted); diff != "" {
 			h.Fatalf("(-whole +compacted):\n%s", diff)
 		}
@@ -98,11 +98,11 @@ func TestReplayOfAnyCompactedPrefixGivesTheSameGroup(t *testing.T) {
 func TestAChangeThatIsNotWrittenLeavesNoTrace(t *testing.T) {
 	commands := slices.Concat(classicCommands, consumerCommands, []string{"leave {a|b|c|s}", "delete", "sweep", anyCommands[0]})
 	forSeeds(t, slices.Concat(anyCommands, commands), func(h *history) {
-		before := snapshot(h.group)
+		before := visibleState(h.group)
 		if said := h.run(commands[h.rng.IntN(len(commands))] + " disk=full"); !slices.Contains(said, "not written") {
 			return
 		}
-		if diff := cmp.Diff(before, snapshot(h.group)); diff != "" {
+		if diff := cmp.Diff(before, visibleState(h.group)); diff != "" {
 			h.Fatalf("(-before +after):\n%s", diff)
 		}
 	}, nothing)

@@ -74,9 +74,9 @@ func (s *shard) replay() error {
 		if err != nil {
 			return fmt.Errorf("offset %d: %w", logged.Offset, err)
 		}
-		if home := s.PartitionFor(r.Key.Group); home != s.partition {
+		if offsetsPartition := s.PartitionFor(r.Key.Group); offsetsPartition != s.partition {
 			return fmt.Errorf("offset %d: group %q belongs in partition %d: offsets.topic.num.partitions must not change",
-				logged.Offset, r.Key.Group, home)
+				logged.Offset, r.Key.Group, offsetsPartition)
 		}
 		e := s.entry(r.Key.Group)
 		s.entries[e.ID()] = e

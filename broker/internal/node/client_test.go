@@ -40,7 +40,7 @@ func (c *client) send(req kmsg.Request) {
 }
 
 func (c *client) readFrame() ([]byte, error) {
-	if err := c.conn.SetReadDeadline(time.Now().Add(patience)); err != nil {
+	if err := c.conn.SetReadDeadline(time.Now().Add(waitTimeout)); err != nil {
 		return nil, err
 	}
 	var size uint32

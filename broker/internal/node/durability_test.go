@@ -78,7 +78,7 @@ func TestATornTailIsTrimmedAndLogged(t *testing.T) {
 	r.eachRestart(func() { equal(t, "records", r.read("t", uncommitted), "0:a 1:b 2:c 3:d") })
 }
 
-func TestTheJournalMendsASegment(t *testing.T) {
+func TestTheWALMendsASegment(t *testing.T) {
 	r := start(t, "create.topics=t:1")
 	r.abc()
 	image := r.mem().AfterKill()
@@ -87,7 +87,7 @@ func TestTheJournalMendsASegment(t *testing.T) {
 	equal(t, "records", r.read("t", uncommitted), "0:a 1:b 2:c")
 }
 
-func TestDamageInTheJournalStopsTheStart(t *testing.T) {
+func TestDamageInTheWALStopsTheStart(t *testing.T) {
 	r := start(t, "create.topics=t:1")
 	r.abc()
 	const perWrite = 32 + 41 + 69 + 32 // a frame, then the empty one that records its sync
@@ -196,7 +196,7 @@ func TestAFailedSyncStopsTheBroker(t *testing.T) {
 }
 
 func TestAFullDiskGivesErrorsLosesNothingAndCanBeEmptied(t *testing.T) {
-	for _, room := range []int64{150_000, 150_700, 151_300} { // the segment or the journal may be the first to fail
+	for _, room := range []int64{150_000, 150_700, 151_300} { // the segment or the WAL may be the first to fail
 		r := start(t, "create.topics=t:1,other:1")
 		r.commit("g", "t", 1)
 		r.mem().SetCapacity(r.mem().Used() + room)
@@ -251,7 +251,7 @@ func TestOpenFilesFollowUse(t *testing.T) {
 	equal(t, "files open after the stop", r.mem().OpenFiles(), 0)
 }
 
-// The fixture was left by a killed broker, so it has a checkpoint and a journal that goes beyond it.
+// The fixture was left by a killed broker, so it has a checkpoint and a WAL that goes beyond it.
 // Every release must open it. To add one for a new format, run this test with TIDEMARK_WRITE_FIXTURE=DIR.
 func TestFormatFixturesOpenWhole(t *testing.T) {
 	if target := os.Getenv("TIDEMARK_WRITE_FIXTURE"); target != "" {

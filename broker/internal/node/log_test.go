@@ -148,7 +148,7 @@ func TestReadersSeeOnlyWhatIsDurable(t *testing.T) {
 	reader, syncing, proceed := dial(t, r.addr()), make(chan struct{}), make(chan struct{})
 	var changes atomic.Int32
 	r.mem().BeforeChange(func() {
-		if changes.Add(1) == 3 { // the segment's write, the journal's write, the journal's sync
+		if changes.Add(1) == 3 { // the segment's write, the WAL's write, the WAL's sync
 			close(syncing)
 			<-proceed
 		}

@@ -24,8 +24,8 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const (
-	patience = time.Minute
-	day      = 24 * time.Hour
+	waitTimeout = time.Minute
+	day         = 24 * time.Hour
 )
 
 // epoch is where each test's clock starts. It stands still until the test moves it.
@@ -190,7 +190,7 @@ func wantText(t testing.TB, got any, parts ...string) {
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	poll, deadline := time.Tick(2*time.Millisecond), time.After(patience)
+	poll, deadline := time.Tick(2*time.Millisecond), time.After(waitTimeout)
 	for !holds() {
 		select {
 		case <-poll:

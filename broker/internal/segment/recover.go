@@ -5,7 +5,7 @@ import (
 	"example.com/tidemark/broker/internal/disk"
 )
 
-// Restore writes again what the journal says was written at position. It is for use before Recover.
+// Restore writes again what the WAL says was written at position. It is for use before Recover.
 func (s *Segment) Restore(position int64, data []byte) error {
 	return s.files.use(s, func(f disk.File) error {
 		_, err := f.WriteAt(data, position)

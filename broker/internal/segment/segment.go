@@ -183,8 +183,8 @@ func (s *Segment) Release() {
 	_ = s.files.dir.Remove(s.path)
 }
 
-// RestIfIdle gives up the file and the index if nothing has used them since the last call.
-func (s *Segment) RestIfIdle() {
+// CloseIfIdle gives up the file and the index if nothing has used them since the last call.
+func (s *Segment) CloseIfIdle() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.usedLately {

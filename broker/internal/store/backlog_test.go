@@ -18,7 +18,7 @@ func TestAWriterCannotOutrunTheDiskWithoutBound(t *testing.T) {
 		defer s.Close()
 		p, b := s.mustCreate(1).Partitions[0], newBatch(make([]byte, 200<<10))
 		must(p.Append(b))
-		synctest.Wait() // the journal is now stuck in its sync
+		synctest.Wait() // the WAL is now stuck in its sync
 		const total = 40 << 20
 		done := make(chan error)
 		go func() {

@@ -71,7 +71,7 @@ func (s *Store) checkpointIfChanged() error {
 }
 
 // checkpoint syncs every log, records them with the edits made, and then makes the edits and drops
-// the journal that is no longer needed. The caller holds checkpointMu.
+// the WAL that is no longer needed. The caller holds checkpointMu.
 func (s *Store) checkpoint(edits map[*Partition]edit) error {
 	if err := s.Err(); err != nil {
 		return err
@@ -94,11 +94,11 @@ func (s *Store) checkpoint(edits map[*Partition]edit) error {
 		p.mu.Unlock()
 		release(gone)
 	}
-	if err := s.journal.DropBefore(generation); err != nil {
-		s.Logger.Warn("An old journal file cannot be removed", "error", err)
+	if err := s.wal.DropBefore(generation); err != nil {
+		s.Logger.Warn("An old file of the write-ahead log cannot be removed", "error", err)
 	}
 	if err := s.reserve.refill(); err != nil {
-		s.complain("The disk is full, so writes are refused", nil, err)
+		s.logError("The disk is full, so writes are refused", nil, err)
 	}
 	return nil
 }
@@ -106,7 +106,7 @@ func (s *Store) checkpoint(edits map[*Partition]edit) error {
 func (s *Store) writeCheckpoint(edits map[*Partition]edit) (generation int64, err error) {
 	// Rotating first means that all in the older generations is in the snapshots taken below.
 	err = s.reserve.cover(func() (err error) {
-		generation, err = s.journal.Rotate()
+		generation, err = s.wal.Rotate()
 		return err
 	})
 	if err != nil {
@@ -114,13 +114,13 @@ func (s *Store) writeCheckpoint(edits map[*Partition]edit) (generation int64, er
 	}
 	document := checkpointDocument{Journal: generation}
 	for p := range s.Partitions {
-		saved, segments := p.snapshot(edits)
+		saved, segments := p.document(edits)
 		for i, seg := range segments {
 			if err := seg.Sync(); err != nil {
 				return 0, err
 			}
 			if err := seg.SaveIndex(saved.Segments[i].Size); err != nil {
-				s.complain("An index cannot be saved, and will be rebuilt when it is needed", p, err)
+				s.logError("An index cannot be saved, and will be rebuilt when it is needed", p, err)
 			}
 		}
 		if saved.Next > 0 {
@@ -130,7 +130,7 @@ func (s *Store) writeCheckpoint(edits map[*Partition]edit) (generation int64, er
 	return generation, s.reserve.save(checkpointFile, document)
 }
 
-func (p *Partition) snapshot(edits map[*Partition]edit) (partitionDocument, []*segment.Segment) {
+func (p *Partition) document(edits map[*Partition]edit) (partitionDocument, []*segment.Segment) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	log := p.logState

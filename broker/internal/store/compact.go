@@ -53,7 +53,7 @@ func (s *Store) compactAll() error {
 	defer s.compactMu.Unlock()
 	for p := range s.Partitions {
 		if err := p.compact(); err != nil && s.alive.Err() == nil {
-			s.complain("A partition cannot be compacted", p, s.stopOnSyncFailure(err))
+			s.logError("A partition cannot be compacted", p, s.stopOnSyncFailure(err))
 		}
 	}
 	return s.Err()

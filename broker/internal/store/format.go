@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"example.com/tidemark/broker/internal/disk"
-	"example.com/tidemark/broker/internal/journal"
+	"example.com/tidemark/broker/internal/wal"
 )
 
 // formatVersion covers every file in the directory. Raise it with any change that an older release
@@ -53,7 +53,7 @@ func checkUnused(dir disk.FS) error {
 	if err != nil {
 		return err
 	}
-	harmless := []string{formatFile, lockFile, catalogFile, checkpointFile, reserveFile, logsDir, journal.Dir, "lost+found"}
+	harmless := []string{formatFile, lockFile, catalogFile, checkpointFile, reserveFile, logsDir, wal.Dir, "lost+found"}
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name, ".") && !slices.Contains(harmless, strings.TrimSuffix(entry.Name, disk.DraftSuffix)) {
 			return fmt.Errorf("%s is not a Tidemark data directory, and holds %q: choose an empty directory", dir.Path("."), entry.Name)
@@ -74,7 +74,7 @@ func setUp(dir disk.FS) error {
 	if _, err := disk.ReadFile(dir, formatFile); !disk.IsMissing(err) {
 		return err
 	}
-	if err := dir.Mkdir(journal.Dir); err != nil {
+	if err := dir.Mkdir(wal.Dir); err != nil {
 		return err
 	}
 	id := newID()

@@ -7,10 +7,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"example.com/tidemark/broker/internal/batch"
-	"example.com/tidemark/broker/internal/journal"
 	"example.com/tidemark/broker/internal/producer"
 	"example.com/tidemark/broker/internal/refuse"
 	"example.com/tidemark/broker/internal/segment"
+	"example.com/tidemark/broker/internal/wal"
 )
 
 // Partition is one log. It is safe for concurrent use.
@@ -25,7 +25,7 @@ type Partition struct {
 	active *segment.Segment
 	// Readers see only what is below highWatermark: what has been acknowledged.
 	highWatermark, lastStable int64
-	lastGroup                 *journal.Group
+	lastGroup                 *wal.Group
 	watchers                  map[chan<- struct{}]struct{}
 	deleted                   bool
 }
@@ -85,7 +85,7 @@ func (p *Partition) Producers() producer.State {
 type Appended struct {
 	Offset, Timestamp, LogStart int64
 
-	group *journal.Group
+	group *wal.Group
 }
 
 // Wait blocks until the batch and all appended before it are durable. If it fails, so has the store.
@@ -104,7 +104,7 @@ func (a Appended) Pending() bool { return a.group.Pending() }
 // is as it was.
 func (p *Partition) Append(b batch.Batch) (Appended, error) {
 	s := p.store
-	s.journal.AwaitRoom()
+	s.wal.AwaitRoom()
 	if err := errors.Join(s.Err(), s.reserve.check()); err != nil {
 		return Appended{}, storageError(err)
 	}
@@ -124,7 +124,7 @@ func (p *Partition) Append(b batch.Batch) (Appended, error) {
 	b.Place(p.next)
 	position, err := p.write(b, now)
 	if err != nil {
-		s.complain("A partition cannot be written", p, err)
+		s.logError("A partition cannot be written", p, err)
 		return Appended{}, storageError(err)
 	}
 	p.producers.Apply(b, now)
@@ -132,8 +132,8 @@ func (p *Partition) Append(b batch.Batch) (Appended, error) {
 	p.next = next
 	s.noteAppended(b.Size())
 	if s.Sync {
-		w := journal.Write{Topic: p.topic.id, Partition: p.index, Base: p.active.Info().Base, Position: position, Size: int32(len(b)), Data: b}
-		p.lastGroup = s.journal.Add(w, p.active, func() {
+		w := wal.Write{Topic: p.topic.id, Partition: p.index, Base: p.active.Info().Base, Position: position, Size: int32(len(b)), Data: b}
+		p.lastGroup = s.wal.Add(w, p.active, func() {
 			p.mu.Lock()
 			defer p.mu.Unlock()
 			p.acknowledge(next)
@@ -223,7 +223,7 @@ func (p *Partition) delete() {
 	p.deleted, p.segments, p.active = true, nil, nil
 	p.notify()
 	p.mu.Unlock()
-	_ = pending.Wait() // the journal may yet sync these files, and reports its own failures
+	_ = pending.Wait() // the WAL may yet sync these files, and reports its own failures
 	release(segments)
 }
 

@@ -77,7 +77,7 @@ func (p *Partition) readError(err error) error {
 	if err == nil {
 		return nil
 	}
-	p.store.complain("A partition cannot be read", p, err)
+	p.store.logError("A partition cannot be read", p, err)
 	if disk.IsDamage(err) {
 		return refuse.With(kerr.CorruptMessage, "%w", err)
 	}

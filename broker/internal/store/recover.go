@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	"example.com/tidemark/broker/internal/disk"
-	"example.com/tidemark/broker/internal/journal"
 	"example.com/tidemark/broker/internal/segment"
+	"example.com/tidemark/broker/internal/wal"
 )
 
-// recovery rebuilds the logs from the checkpoint, the journal, and what the files hold beyond both.
+// recovery rebuilds the logs from the checkpoint, the WAL, and what the files hold beyond both.
 type recovery struct {
 	*Store
 	tails map[*Partition]map[int64]*tail // by base offset
@@ -38,10 +38,10 @@ func (s *Store) recover() error {
 	if err != nil {
 		return err
 	}
-	if err := r.survey(); err != nil {
+	if err := r.checkFiles(); err != nil {
 		return err
 	}
-	if generation, err = journal.Replay(s.Dir, generation, r.restore); err != nil {
+	if generation, err = wal.Replay(s.Dir, generation, r.restore); err != nil {
 		return err
 	}
 	if err := r.recoverTails(); err != nil {
@@ -50,7 +50,7 @@ func (s *Store) recover() error {
 	if err := r.removeLeftovers(); err != nil {
 		return err
 	}
-	s.journal = journal.Start(s.Dir, generation, s.end)
+	s.wal = wal.Start(s.Dir, generation, s.end)
 	if !s.Sync && r.grown {
 		s.noteAppended(s.checkpointBytes()) // nobody is promised the disk, so nobody need wait for it
 		return nil
@@ -90,12 +90,12 @@ func (r *recovery) addTail(p *Partition, s *segment.Segment) *tail {
 	return added
 }
 
-// survey holds the files against the checkpoint.
-func (r *recovery) survey() error {
+// checkFiles holds the files against the checkpoint.
+func (r *recovery) checkFiles() error {
 	owned := map[string]bool{}
 	for _, t := range r.Topics() {
 		owned[path.Base(t.shared.dir)] = true
-		if err := r.surveyTopic(t); err != nil {
+		if err := r.checkTopicFiles(t); err != nil {
 			return err
 		}
 	}
@@ -108,7 +108,7 @@ func (r *recovery) survey() error {
 	return err
 }
 
-func (r *recovery) surveyTopic(t *Topic) error {
+func (r *recovery) checkTopicFiles(t *Topic) error {
 	dir := t.shared.dir
 	entries, err := r.Dir.List(dir)
 	if disk.IsMissing(err) { // some backup tools leave out empty directories
@@ -144,8 +144,8 @@ func (r *recovery) surveyTopic(t *Topic) error {
 	return nil
 }
 
-// restore makes again a write that the journal vouches for.
-func (r *recovery) restore(w journal.Write) error {
+// restore makes again a write that the WAL vouches for.
+func (r *recovery) restore(w wal.Write) error {
 	p := r.TopicByID(w.Topic).Partition(w.Partition)
 	if p == nil {
 		return nil

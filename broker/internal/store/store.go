@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"example.com/tidemark/broker/internal/disk"
-	"example.com/tidemark/broker/internal/journal"
 	"example.com/tidemark/broker/internal/segment"
 	"example.com/tidemark/broker/internal/settings"
+	"example.com/tidemark/broker/internal/wal"
 )
 
 // maxOpenSegments bounds the files that stay open between uses.
@@ -34,12 +34,12 @@ type Config struct {
 // Store is safe for concurrent use.
 type Store struct {
 	Config
-	lock       io.Closer
-	clusterID  string
-	files      *segment.Files
-	journal    *journal.Journal
-	reserve    reserve
-	complaints complaints
+	lock      io.Closer
+	clusterID string
+	files     *segment.Files
+	wal       *wal.Log
+	reserve   reserve
+	logged    errorSet
 
 	// Locks are taken in this order, and before a partition's.
 	compactMu    sync.Mutex
@@ -53,9 +53,9 @@ type Store struct {
 	checkpointDue   chan struct{}
 
 	// alive ends when the store closes, or with the cause when it fails.
-	alive  context.Context
-	end    context.CancelCauseFunc
-	chores sync.WaitGroup
+	alive      context.Context
+	end        context.CancelCauseFunc
+	background sync.WaitGroup
 }
 
 // Open locks the directory, sets it up if it is new, and recovers what it holds.
@@ -78,7 +78,7 @@ func Open(cfg Config) (*Store, error) {
 	if err := s.recover(); err != nil {
 		return nil, errors.Join(err, s.release())
 	}
-	s.startChores()
+	s.startBackground()
 	return s, nil
 }
 
@@ -107,7 +107,7 @@ func (s *Store) stopOnSyncFailure(err error) error {
 // Close writes a last checkpoint and unlocks the directory. Nothing else may be in progress.
 func (s *Store) Close() error {
 	s.end(nil)
-	s.chores.Wait()
+	s.background.Wait()
 	err := s.Err()
 	if err == nil {
 		err = s.checkpointIfChanged()
@@ -117,8 +117,8 @@ func (s *Store) Close() error {
 
 func (s *Store) release() error {
 	s.end(nil)
-	if s.journal != nil {
-		s.journal.Close()
+	if s.wal != nil {
+		s.wal.Close()
 	}
 	s.files.Close()
 	return s.lock.Close()

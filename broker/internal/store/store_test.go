@@ -13,8 +13,8 @@ import (
 	"example.com/tidemark/broker/internal/batch"
 	"example.com/tidemark/broker/internal/disk"
 	"example.com/tidemark/broker/internal/disk/memdisk"
-	"example.com/tidemark/broker/internal/journal"
 	"example.com/tidemark/broker/internal/settings"
+	"example.com/tidemark/broker/internal/wal"
 )
 
 // The store's behaviour is tested through the protocol, in package node.
@@ -54,7 +54,7 @@ func FuzzDataFiles(f *testing.F) {
 	killed := mem.AfterKill()
 	names := []string{
 		formatFile, catalogFile, checkpointFile,
-		path.Join(topic.shared.dir, topic.Partitions[0].active.Info().FileName()), path.Join(journal.Dir, must(mem.List(journal.Dir))[0].Name),
+		path.Join(topic.shared.dir, topic.Partitions[0].active.Info().FileName()), path.Join(wal.Dir, must(mem.List(wal.Dir))[0].Name),
 	}
 	if err := s.Close(); err != nil {
 		f.Fatal(err)
@@ -86,8 +86,8 @@ func FuzzDataFiles(f *testing.F) {
 	})
 }
 
-// BenchmarkSyncStrategies makes one batch durable on each of several partitions, by the journal's
-// rule and by syncing every segment. Checkpoints run as usual, so the journal pays for its second write.
+// BenchmarkSyncStrategies makes one batch durable on each of several partitions, by the WAL's
+// rule and by syncing every segment. Checkpoints run as usual, so the WAL pays for its second write.
 func BenchmarkSyncStrategies(b *testing.B) {
 	for _, partitions := range []int32{1, 12} {
 		for _, size := range []int{1 << 10, 16 << 10, 128 << 10, 900 << 10} {

@@ -42,7 +42,7 @@ func (r *recovery) recoverTails() error {
 	}
 	for _, p := range partitions {
 		for _, t := range r.tailsOf(p) {
-			if err := r.tidy(p, t); err != nil {
+			if err := r.discardTorn(p, t); err != nil {
 				return err
 			}
 		}
@@ -81,8 +81,8 @@ func (r *recovery) scanTails(p *Partition) (err error) {
 	return nil
 }
 
-// tidy gets rid of what a scan left out of the log.
-func (r *recovery) tidy(p *Partition, t *tail) error {
+// discardTorn gets rid of what a scan left out of the log.
+func (r *recovery) discardTorn(p *Partition, t *tail) error {
 	file, size := r.Dir.Path(t.name(p)), t.segment.Info().Size
 	r.grown = r.grown || t.grown
 	if t.stranded {

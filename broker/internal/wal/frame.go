@@ -1,4 +1,4 @@
-package journal
+package wal
 
 import (
 	"encoding/binary"
@@ -80,7 +80,7 @@ func sealFrame(frame []byte, generation, position, synced int64) {
 }
 
 // parseFrameHeader accepts a header only in the file and at the position for which it was written,
-// so that records which happen to hold a copy of a journal are not taken for one.
+// so that records which happen to hold a copy of a WAL are not taken for one.
 func parseFrameHeader(data []byte, generation, position int64) (frameHeader, bool) {
 	if len(data) < frameHeaderSize || string(data[:4]) != frameMagic || binary.BigEndian.Uint32(data[4:]) != headerChecksum(data, generation) {
 		return frameHeader{}, false

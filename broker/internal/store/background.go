@@ -8,19 +8,19 @@ import (
 
 const (
 	checkpointInterval = 30 * time.Second
-	// restInterval is how long a segment goes unused before it gives up its file and its index.
-	restInterval = time.Minute
+	// idleInterval is how long a segment goes unused before it gives up its file and its index.
+	idleInterval = time.Minute
 )
 
-func (s *Store) startChores() {
+func (s *Store) startBackground() {
 	s.repeat("A checkpoint failed", checkpointInterval, s.checkpointDue, s.checkpointIfChanged)
 	s.repeat("Retention failed", s.Settings.RetentionCheck, nil, s.applyRetention)
 	s.repeat("Compaction failed", s.Settings.CompactionCheck, nil, s.compactAll)
-	s.repeat("", restInterval, nil, s.restIdleSegments)
+	s.repeat("", idleInterval, nil, s.closeIdleSegments)
 }
 
-func (s *Store) repeat(failure string, interval time.Duration, early <-chan struct{}, chore func() error) {
-	s.chores.Go(func() {
+func (s *Store) repeat(failure string, interval time.Duration, early <-chan struct{}, task func() error) {
+	s.background.Go(func() {
 		ticker := time.NewTicker(interval)
 		defer ticker.Stop()
 		for {
@@ -30,8 +30,8 @@ func (s *Store) repeat(failure string, interval time.Duration, early <-chan stru
 			case <-ticker.C:
 			case <-early:
 			}
-			if err := chore(); err != nil && s.alive.Err() == nil {
-				s.complain(failure, nil, err)
+			if err := task(); err != nil && s.alive.Err() == nil {
+				s.logError(failure, nil, err)
 			}
 		}
 	})
@@ -42,28 +42,28 @@ func (s *Store) Maintain() error {
 	return errors.Join(s.applyRetention(), s.compactAll(), s.checkpointIfChanged())
 }
 
-func (s *Store) restIdleSegments() error {
+func (s *Store) closeIdleSegments() error {
 	for p := range s.Partitions {
 		p.mu.Lock()
 		segments := p.segments
 		p.mu.Unlock()
 		for _, seg := range segments {
-			seg.RestIfIdle()
+			seg.CloseIfIdle()
 		}
 	}
 	return nil
 }
 
-// complaints keeps a trouble that clients meet at every retry from flooding the log.
-type complaints struct {
+// errorSet keeps a trouble that clients meet at every retry from flooding the log.
+type errorSet struct {
 	mu    sync.Mutex
 	since time.Time
 	made  map[string]bool
 }
 
-// complain logs an error about a partition, or about the store if p is nil, at most once a minute.
-func (s *Store) complain(message string, p *Partition, err error) {
-	c := &s.complaints
+// logError logs an error about a partition, or about the store if p is nil, at most once a minute.
+func (s *Store) logError(message string, p *Partition, err error) {
+	c := &s.logged
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if now := s.Now(); now.Sub(c.since) >= time.Minute {

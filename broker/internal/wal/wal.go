@@ -1,8 +1,8 @@
-// Package journal makes appends to many segments durable with one sync.
+// Package wal is the write-ahead log. It makes appends to many segments durable with one sync.
 //
-// A small append is copied into the journal, and its segment is synced at the next checkpoint. A large
-// one is cheaper to sync in place, and the journal only notes that it was acknowledged.
-package journal
+// A small append is copied into the WAL, and its segment is synced at the next checkpoint. A large
+// one is cheaper to sync in place, and the WAL only notes that it was acknowledged.
+package wal
 
 import (
 	"fmt"
@@ -14,7 +14,7 @@ import (
 	"example.com/tidemark/broker/internal/disk"
 )
 
-// Dir is the directory of the journal's files, one for each generation.
+// Dir is the directory of the WAL's files, one for each generation.
 const Dir = "journal"
 
 const (
@@ -30,7 +30,7 @@ func fileName(generation int64) string {
 	return path.Join(Dir, fmt.Sprintf("%010d%s", generation, fileSuffix))
 }
 
-// Generations lists the journal's files, oldest first.
+// Generations lists the WAL's files, oldest first.
 func Generations(dir disk.FS) ([]int64, error) {
 	entries, err := dir.List(Dir)
 	var generations []int64
@@ -46,8 +46,8 @@ func Generations(dir disk.FS) ([]int64, error) {
 // Segment is the file that a write went to.
 type Segment interface{ Sync() error }
 
-// Journal is safe for concurrent use.
-type Journal struct {
+// Log is safe for concurrent use.
+type Log struct {
 	dir disk.FS
 
 	mu      sync.Mutex
@@ -91,23 +91,23 @@ func (g *Group) Pending() bool {
 	}
 }
 
-// Start returns a journal whose first Rotate begins the generation after the given one. It calls
+// Start returns a WAL whose first Rotate begins the generation after the given one. It calls
 // failed, once, when nothing more can be made durable.
-func Start(dir disk.FS, generation int64, failed func(error)) *Journal {
-	j := &Journal{dir: dir, file: file{generation: generation}, work: make(chan struct{}, 1), stopped: make(chan struct{})}
-	go j.run(failed)
-	return j
+func Start(dir disk.FS, generation int64, failed func(error)) *Log {
+	l := &Log{dir: dir, file: file{generation: generation}, work: make(chan struct{}, 1), stopped: make(chan struct{})}
+	go l.run(failed)
+	return l
 }
 
 var frames = sync.Pool{New: func() any { return new(make([]byte, frameHeaderSize, 64<<10)) }}
 
 // AwaitRoom holds back a writer that outruns the disk, since what is added stays in memory until
 // it is synced. The caller must hold no lock that a durable function takes.
-func (j *Journal) AwaitRoom() {
-	j.mu.Lock()
-	g := j.filling
+func (l *Log) AwaitRoom() {
+	l.mu.Lock()
+	g := l.filling
 	full := g != nil && len(g.frame) >= maxBacklog
-	j.mu.Unlock()
+	l.mu.Unlock()
 	if full {
 		<-g.done
 	}
@@ -115,14 +115,14 @@ func (j *Journal) AwaitRoom() {
 
 // Add takes a write that has been made to segment. Durable is called before Wait returns, and in
 // the order of the calls to Add.
-func (j *Journal) Add(w Write, segment Segment, durable func()) *Group {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.filling == nil {
-		j.filling = &Group{frame: (*frames.Get().(*[]byte))[:frameHeaderSize], done: make(chan struct{})}
-		j.wake()
+func (l *Log) Add(w Write, segment Segment, durable func()) *Group {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.filling == nil {
+		l.filling = &Group{frame: (*frames.Get().(*[]byte))[:frameHeaderSize], done: make(chan struct{})}
+		l.wake()
 	}
-	g := j.filling
+	g := l.filling
 	if w.Size >= copyLimit {
 		w.Data, g.inPlace = nil, append(g.inPlace, segment)
 	} else {
@@ -132,27 +132,27 @@ func (j *Journal) Add(w Write, segment Segment, durable func()) *Group {
 	return g
 }
 
-func (j *Journal) wake() {
+func (l *Log) wake() {
 	select {
-	case j.work <- struct{}{}:
+	case l.work <- struct{}{}:
 	default:
 	}
 }
 
-func (j *Journal) run(failed func(error)) {
-	defer close(j.stopped)
+func (l *Log) run(failed func(error)) {
+	defer close(l.stopped)
 	var failure error
 	for closed := false; !closed; {
-		<-j.work
-		j.mu.Lock()
-		g := j.filling
-		j.filling, closed = nil, j.closed
-		j.mu.Unlock()
+		<-l.work
+		l.mu.Lock()
+		g := l.filling
+		l.filling, closed = nil, l.closed
+		l.mu.Unlock()
 		if g == nil {
 			continue
 		}
 		if failure == nil {
-			if failure = j.commit(g); failure != nil {
+			if failure = l.commit(g); failure != nil {
 				failed(failure)
 			}
 		}
@@ -173,21 +173,21 @@ func (g *Group) finish(err error) {
 	close(g.done)
 }
 
-func (j *Journal) commit(g *Group) error {
+func (l *Log) commit(g *Group) error {
 	// These come first: once the frame exists, it vouches for them.
 	if err := syncAll(g.inPlace); err != nil {
 		return err
 	}
-	j.fileMu.Lock()
-	defer j.fileMu.Unlock()
-	if err := j.file.write(g.frame); err != nil {
+	l.fileMu.Lock()
+	defer l.fileMu.Unlock()
+	if err := l.file.write(g.frame); err != nil {
 		// The disk is probably full. The segments already hold the data, and can be synced themselves.
 		return syncAll(g.copied)
 	}
 	if len(g.copied) == 0 {
 		return nil
 	}
-	return j.file.sync()
+	return l.file.sync()
 }
 
 func syncAll(segments []Segment) error {
@@ -200,40 +200,40 @@ func syncAll(segments []Segment) error {
 }
 
 // Rotate begins a new generation and returns it. Calls must not overlap.
-func (j *Journal) Rotate() (generation int64, err error) {
-	generation = j.file.generation + 1
-	created, err := j.dir.Create(fileName(generation))
+func (l *Log) Rotate() (generation int64, err error) {
+	generation = l.file.generation + 1
+	created, err := l.dir.Create(fileName(generation))
 	if err != nil {
 		return 0, err
 	}
-	if err := j.dir.SyncDir(Dir); err != nil {
+	if err := l.dir.SyncDir(Dir); err != nil {
 		created.Close()
 		return 0, err
 	}
-	j.fileMu.Lock()
-	defer j.fileMu.Unlock()
-	j.file.close()
-	j.file = file{File: created, generation: generation}
+	l.fileMu.Lock()
+	defer l.fileMu.Unlock()
+	l.file.close()
+	l.file = file{File: created, generation: generation}
 	return generation, nil
 }
 
 // DropBefore deletes the generations that a checkpoint has made needless.
-func (j *Journal) DropBefore(generation int64) error {
-	generations, err := Generations(j.dir)
+func (l *Log) DropBefore(generation int64) error {
+	generations, err := Generations(l.dir)
 	for _, old := range generations {
 		if old < generation && err == nil {
-			err = j.dir.Remove(fileName(old))
+			err = l.dir.Remove(fileName(old))
 		}
 	}
 	return err
 }
 
 // Close finishes the writes already added. None may be added after it.
-func (j *Journal) Close() {
-	j.mu.Lock()
-	j.closed = true
-	j.wake()
-	j.mu.Unlock()
-	<-j.stopped
-	j.file.close()
+func (l *Log) Close() {
+	l.mu.Lock()
+	l.closed = true
+	l.wake()
+	l.mu.Unlock()
+	<-l.stopped
+	l.file.close()
 }

@@ -1,4 +1,4 @@
-package journal
+package wal
 
 import "example.com/tidemark/broker/internal/disk"
 
