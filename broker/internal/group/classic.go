@@ -171,7 +171,8 @@ func (c *classic) readSubscriptions() map[string]bool {
 	return topics
 }
 
-// subscribes errs towards yes for consumers, which keeps their offsets.
+// subscribes reports whether the group reads a topic. If its consumers' subscriptions are unknown
+// it says yes, so that their offsets are kept.
 func (c *classic) subscribes(topic string) bool {
 	if c.subscribed == nil {
 		return c.protocolType == consumerProtocolType

@@ -14,7 +14,7 @@ import (
 
 const (
 	// firstJoinTimeout is how long a first join may wait. A client that gave up
-	// sooner and came back under a new id would otherwise leave a ghost behind.
+	// sooner and came back under a new id would otherwise stay a member under its old id.
 	firstJoinTimeout = 5 * time.Minute
 	// idSuffixLength is what a member id adds to a client id or an instance id.
 	idSuffixLength = 37
@@ -85,7 +85,7 @@ func (s *classicStep) refuse(j join, memberID string, err *kerr.Error) {
 }
 
 // hasRoomFor counts, during a rebalance, only those who have joined again, so
-// that a group over the limit sheds its slowest members.
+// that a group over the limit drops the members that join last.
 func (s *classicStep) hasRoomFor(id string) bool {
 	m, limit := s.member(id), s.group.env.Settings.MaxSize
 	if s.state == statePreparing {
@@ -129,7 +129,7 @@ func (s *classicStep) newMemberID(prefix string) string {
 func (s *classicStep) joinWithID(j join) {
 	if s.isInvited(j.MemberID) {
 		if j.InstanceID != nil {
-			s.refuse(j, "", kerr.UnknownServerError) // as Kafka does: static members are never invited
+			s.refuse(j, "", kerr.UnknownServerError) // as Kafka does: static members never get MEMBER_ID_REQUIRED
 		} else {
 			s.add(j, j.MemberID)
 		}
@@ -142,7 +142,7 @@ func (s *classicStep) joinWithID(j join) {
 	case s.state == statePreparing, !m.offers(j.Protocols), s.state == stateStable && m.id == s.leader:
 		s.update(m, j)
 		s.rebalance()
-	default: // it only missed the answer
+	default: // nothing changed: the member lost our last reply, so repeat it
 		s.answer(&j.ticket, s.welcome(m))
 	}
 }
@@ -165,7 +165,7 @@ func (s *classicStep) add(j join, id string) {
 	s.rebalance()
 }
 
-// update takes m's new terms and parks its request.
+// update stores m's new protocols and timeouts, and holds its request until the join completes.
 func (s *classicStep) update(m *classicMember, j join) {
 	s.answer(&m.joining, RefusedJoin(m.id, kerr.RebalanceInProgress))
 	m.joining = j.ticket
@@ -179,8 +179,8 @@ func (s *classicStep) update(m *classicMember, j join) {
 	}
 }
 
-// replace gives a returning static member the place of its former self, and
-// spares a stable group the rebalance.
+// replace gives a static member that restarted a new member id and its old
+// assignment, so that a stable group does not rebalance.
 func (s *classicStep) replace(j join, m *classicMember, id string) {
 	s.dismiss(m, m.id, kerr.FencedInstanceID)
 	formerLeader := s.leader
@@ -205,7 +205,7 @@ func (s *classicStep) replace(j join, m *classicMember, id string) {
 	s.answer(&m.joining, response)
 }
 
-// welcome tells m of the current generation.
+// welcome answers m's JoinGroup with the current generation.
 func (c *classic) welcome(m *classicMember) *kmsg.JoinGroupResponse {
 	response := &kmsg.JoinGroupResponse{
 		Generation: c.generation, ProtocolType: nullable(c.protocolType), Protocol: nullable(c.protocol),

@@ -87,7 +87,7 @@ func (s *classicStep) completeJoin() {
 		return
 	}
 	if !s.electLeader() {
-		// The floor keeps a rebalance timeout of zero from spinning.
+		// Without a minimum, a rebalance timeout of zero would make the timer fire in a loop.
 		s.joinBy = s.now.Add(max(s.rebalanceTimeout(), 100*time.Millisecond))
 		return
 	}
@@ -120,7 +120,7 @@ func (s *classicStep) nextGeneration(next state, protocol string) {
 	s.enter(next)
 }
 
-// expel removes the members at fault, and reports whether there were any.
+// expel removes the members that match, and reports whether there were any.
 func (s *classicStep) expel(reason string, atFault func(*classicMember) bool) (found bool) {
 	for m := s.find(atFault); m != nil; m = s.find(atFault) {
 		s.change.Expelled = append(s.change.Expelled, Expulsion{m.id, reason})
@@ -130,7 +130,8 @@ func (s *classicStep) expel(reason string, atFault func(*classicMember) bool) (f
 	return found
 }
 
-// sessionEnd is never for a member that waits on the group, unless it is new.
+// sessionEnd is when a member's session times out. It is the zero time while the member waits
+// for a JoinGroup or SyncGroup reply, unless that is its first join.
 func (m *classicMember) sessionEnd() time.Time {
 	if !m.newcomer && (m.joining != 0 || m.syncing != 0) {
 		return time.Time{}

@@ -21,7 +21,7 @@ import (
 const (
 	epochJoin  = 0
 	epochLeave = -1
-	epochAway  = -2 // a static member that means to come back
+	epochAway  = -2 // a static member that leaves for a restart
 )
 
 type (
@@ -166,7 +166,7 @@ func (s *consumerStep) heartbeat(from Client, req *heartbeat) *heartbeatReply {
 	return s.reply(id, req, before)
 }
 
-// admit checks that id may join or go on, and seats a returning static member.
+// admit checks that id may join or go on, and gives a returning static member its old assignment.
 func (s *consumerStep) admit(id string, req *heartbeat) *heartbeatReply {
 	holder, held := s.holder(req.InstanceID)
 	limit := s.group.env.Settings.ConsumerMaxSize
@@ -188,7 +188,7 @@ func (s *consumerStep) admit(id string, req *heartbeat) *heartbeatReply {
 	return nil
 }
 
-// checkEpoch forgives the previous epoch, whose reply may have been lost, if the
+// checkEpoch also accepts the previous epoch, whose reply may have been lost, if the
 // member claims nothing that it no longer has.
 func (s *consumerStep) checkEpoch(req *heartbeat) *heartbeatReply {
 	current := s.current(req.MemberID)

@@ -131,7 +131,7 @@ func (g *Group) Replay(r record.Record, position, producer int64) {
 	}
 }
 
-// Resume ends a replay. Every member gets a whole session to show that it lives.
+// Resume ends a replay. Every member gets a whole session timeout to send a heartbeat.
 func (g *Group) Resume(now time.Time) {
 	g.offsets.learnTopicIDs(g.env.Topics)
 	if g.consumer != nil && g.consumer.epoch == nil {

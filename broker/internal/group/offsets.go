@@ -140,7 +140,7 @@ func (g *Group) offsetKey(topic string, partition int32) record.Key {
 	return record.Key{Kind: record.KindOffset, Group: g.id, Name: topic, Partition: partition}
 }
 
-// offsetTombstones erases each partition that has a doomed commit, pending or not.
+// offsetTombstones returns a tombstone for each partition whose commit, pending or not, is doomed.
 func (g *Group) offsetTombstones(doomed func(topic string, partition int32, c commit) bool) []record.Record {
 	var records []record.Record
 	for _, t := range g.offsets.tables() {

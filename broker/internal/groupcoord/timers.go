@@ -10,7 +10,7 @@ import (
 // retryDelay is the pause before timed work whose records could not be appended is tried again.
 const retryDelay = time.Second
 
-// resume brings the replayed groups to life.
+// resume starts the timers of the replayed groups.
 func (s *shard) resume(now time.Time) error {
 	for id, e := range s.entries {
 		if e.Resume(now); !e.Exists() {
@@ -25,8 +25,8 @@ func (s *shard) resume(now time.Time) error {
 
 // tick does what is due and sets the timer for what comes next.
 //
-// Offsets are swept before sessions are judged. After a jump of the clock, members
-// that are alive thus lose their sessions but not their offsets.
+// Offsets expire before sessions do, so that after a jump of the clock a group
+// with live members loses its sessions and keeps its offsets.
 func (s *shard) tick(now time.Time) error {
 	var purgeErr error
 	if group.Passed(s.purgeAt, now) {

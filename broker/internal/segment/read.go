@@ -23,7 +23,7 @@ type Query struct {
 	// Offset is in the first batch wanted, or in a gap before it. Limit is the first offset not wanted.
 	Offset, Limit int64
 	MaxBytes      int64
-	// AtLeastOne lets the first batch exceed MaxBytes, so that a consumer always gets on.
+	// AtLeastOne lets the first batch exceed MaxBytes, so that a consumer always makes progress.
 	AtLeastOne bool
 }
 
@@ -68,7 +68,7 @@ func (s *Segment) findEnd(info Info, entries []entry, start cursor, q Query) (cu
 	})
 }
 
-// check holds what earlier runs wrote against its checksums, once, and returns how far it is sound.
+// check verifies the checksums of what earlier runs wrote, once, and returns where the good batches end.
 // Clients cannot be left to do this: librdkafka, by default, does not.
 func (s *Segment) check(start, end cursor) (cursor, error) {
 	s.mu.Lock()

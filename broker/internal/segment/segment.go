@@ -62,17 +62,17 @@ type Segment struct {
 	id     ID
 	path   string
 	handle handle
-	// pins counts the owner and the readers. The last to let go deletes the files.
+	// pins counts the owner and the readers. The last Release deletes the files.
 	pins atomic.Int32
 
 	mu         sync.Mutex
 	info       Info
 	index      *index // nil until it is needed
 	usedLately bool
-	// unchecked is what earlier runs wrote and this one has yet to hold against its checksums.
+	// unchecked is what earlier runs wrote and this one has yet to verify.
 	unchecked spans
 
-	syncMu     sync.Mutex // held across a sync, so that nobody takes one under way for finished
+	syncMu     sync.Mutex // held across a sync, so that a second caller waits for it to finish
 	syncedSize int64
 	syncErr    error
 }
@@ -183,7 +183,7 @@ func (s *Segment) Release() {
 	_ = s.files.dir.Remove(s.path)
 }
 
-// CloseIfIdle gives up the file and the index if nothing has used them since the last call.
+// CloseIfIdle closes the file and frees the index if nothing has used them since the last call.
 func (s *Segment) CloseIfIdle() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -50,7 +50,7 @@ type conn struct {
 	unsent []byte
 }
 
-// errHungUp ends a connection without being anyone's fault.
+// errHungUp is an ordinary end of a connection, which is not logged.
 var errHungUp = errors.New("the connection was closed")
 
 func (s *Server) serve(l *Listener, raw net.Conn) {

@@ -137,10 +137,11 @@ func (c *conn) respond(prefix wire.Prefix, b body) (kmsg.Response, error) {
 	return resp, nil
 }
 
-// unsupported says so in the reply if that has a place for it. An empty one could pass for success.
+// unsupported returns a reply with UNSUPPORTED_VERSION, or an error if the reply has no error code:
+// a client would take an empty reply for success.
 func unsupported(req kmsg.Request) (kmsg.Response, error) {
 	resp := req.ResponseKind()
-	// A code that this version does not encode is no place.
+	// Compare the encodings, because the field may exist only in other versions.
 	before := string(resp.AppendTo(nil))
 	if code := reflect.ValueOf(resp).Elem().FieldByName("ErrorCode"); code.IsValid() {
 		code.SetInt(int64(kerr.UnsupportedVersion.Code))
@@ -165,7 +166,7 @@ var advertised = func() []kmsg.ApiVersionsResponseApiKey {
 
 func (c *conn) apiVersions(req *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {
 	resp := kmsg.NewPtrApiVersionsResponse()
-	// From version 5 a client may say whom it expects, to learn that the address has changed hands.
+	// From version 5 a client may say whom it expects, to learn that another broker now has the address.
 	if req.ClusterID != nil && (*req.ClusterID != c.Store.ClusterID() || req.NodeID != c.limits.NodeID) {
 		resp.ErrorCode = kerr.RebootstrapRequired.Code
 		return resp

@@ -108,7 +108,7 @@ func (s *Server) accept(l *Listener) {
 			return
 		case err != nil:
 			s.warn("A connection cannot be accepted", "listener", l.Name, "error", err)
-			select { // out of file descriptors, most likely, which takes a moment to mend
+			select { // out of file descriptors, most likely, so wait for some to be closed
 			case <-s.running.Done():
 			case <-time.After(50 * time.Millisecond):
 			}
@@ -125,7 +125,7 @@ func (s *Server) accept(l *Listener) {
 	}
 }
 
-// warn logs a client's fault, unless such lines are coming faster than anyone could read them.
+// warn logs a problem with a client, at most ten times a second.
 func (s *Server) warn(message string, attrs ...any) {
 	now, last := time.Now().UnixMilli(), s.lastWarning.Load()
 	if now-last >= 100 && s.lastWarning.CompareAndSwap(last, now) {

@@ -79,7 +79,7 @@ func number[T any](name string, fallback, least, most int64, store func(*T, int6
 	}, store)
 }
 
-// period is a number of units. One too long for a Duration is as good as for ever.
+// period is a number of units. One too long for a Duration is capped at about 146 years.
 func period[T any](name string, fallback, unit time.Duration, least int64, field func(*T) *time.Duration) def[T] {
 	return number(name, int64(fallback/unit), least, maxLong, func(target *T, n int64) {
 		*field(target) = time.Duration(min(n, int64(maxLong/2/unit))) * unit

@@ -48,7 +48,7 @@ func (l Listener) Get(name string) (string, bool) {
 
 // Own returns the setting listener.name.<listener>.<name>.
 func (l Listener) Own(name string) (string, bool) {
-	// A variable's name cannot tell these apart.
+	// An environment variable spells '.', '_' and '-' alike, so compare them as equal.
 	fold := strings.NewReplacer("_", ".", "-", ".")
 	want := fold.Replace("listener.name." + l.Name + "." + name)
 	for _, key := range sortedKeys(l.given) {

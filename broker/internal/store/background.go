@@ -8,7 +8,7 @@ import (
 
 const (
 	checkpointInterval = 30 * time.Second
-	// idleInterval is how long a segment goes unused before it gives up its file and its index.
+	// idleInterval is how long a segment goes unused before its file is closed and its index is freed.
 	idleInterval = time.Minute
 )
 
@@ -54,7 +54,7 @@ func (s *Store) closeIdleSegments() error {
 	return nil
 }
 
-// errorSet keeps a trouble that clients meet at every retry from flooding the log.
+// errorSet holds the errors logged in the last minute, so that clients' retries do not flood the log.
 type errorSet struct {
 	mu    sync.Mutex
 	since time.Time

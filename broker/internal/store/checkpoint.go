@@ -104,7 +104,7 @@ func (s *Store) checkpoint(edits map[*Partition]edit) error {
 }
 
 func (s *Store) writeCheckpoint(edits map[*Partition]edit) (generation int64, err error) {
-	// Rotating first means that all in the older generations is in the snapshots taken below.
+	// Rotate first, so that the partition states read below cover every write in the older generations.
 	err = s.reserve.cover(func() (err error) {
 		generation, err = s.wal.Rotate()
 		return err

@@ -14,7 +14,7 @@ import (
 // maxCleanerKeys bounds one compaction's memory to about 100 MiB. Keys beyond it wait for the next.
 const maxCleanerKeys = 2 << 20
 
-// keyDigest stands for a key. It is too long for a producer to make two keys collide by design.
+// keyDigest is a key's hash, long enough that a producer cannot make two keys collide.
 type keyDigest [20]byte
 
 func digest(key []byte) keyDigest {

@@ -52,7 +52,7 @@ func (s *Store) recover() error {
 	}
 	s.wal = wal.Start(s.Dir, generation, s.end)
 	if !s.Sync && r.grown {
-		s.noteAppended(s.checkpointBytes()) // nobody is promised the disk, so nobody need wait for it
+		s.noteAppended(s.checkpointBytes()) // without Sync the start need not wait: checkpoint in the background
 		return nil
 	}
 	return s.checkpoint(nil) // what was recovered may be only in the page cache, and is about to be served
@@ -90,7 +90,7 @@ func (r *recovery) addTail(p *Partition, s *segment.Segment) *tail {
 	return added
 }
 
-// checkFiles holds the files against the checkpoint.
+// checkFiles compares the files on disk with the checkpoint.
 func (r *recovery) checkFiles() error {
 	owned := map[string]bool{}
 	for _, t := range r.Topics() {
@@ -144,7 +144,7 @@ func (r *recovery) checkTopicFiles(t *Topic) error {
 	return nil
 }
 
-// restore makes again a write that the WAL vouches for.
+// restore repeats an acknowledged write from the WAL.
 func (r *recovery) restore(w wal.Write) error {
 	p := r.TopicByID(w.Topic).Partition(w.Partition)
 	if p == nil {

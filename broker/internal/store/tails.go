@@ -81,7 +81,7 @@ func (r *recovery) scanTails(p *Partition) (err error) {
 	return nil
 }
 
-// discardTorn gets rid of what a scan left out of the log.
+// discardTorn trims a torn write, and marks an empty segment for removal.
 func (r *recovery) discardTorn(p *Partition, t *tail) error {
 	file, size := r.Dir.Path(t.name(p)), t.segment.Info().Size
 	r.grown = r.grown || t.grown

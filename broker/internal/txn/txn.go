@@ -22,7 +22,7 @@ type Settings struct {
 	IDExpiry     time.Duration // transactional.id.expiration.ms
 }
 
-// Producer is one incarnation of a producer.
+// Producer is a producer id at one epoch.
 type Producer struct {
 	ID    int64
 	Epoch int16
@@ -44,7 +44,7 @@ func (p Partition) compare(other Partition) int {
 // Txn is the state of a transactional id. Times are in milliseconds.
 type Txn struct {
 	Producer Producer
-	// Previous is the incarnation that asked for this one, so that its retry gets the same answer.
+	// Previous is the id and epoch that asked for the present ones, so that its retry gets the same answer.
 	// It is not stored.
 	Previous   Producer
 	State      kmsg.TransactionState
@@ -94,7 +94,7 @@ func (t Txn) NeedsProducerID() bool {
 	return t.Producer == NoProducer || t.Producer.Epoch >= math.MaxInt16-1
 }
 
-// Claim gives the id to a new incarnation: the next epoch, or freshID if NeedsProducerID.
+// Claim gives the transactional id to a new producer: the next epoch, or freshID if NeedsProducerID.
 func (t Txn) Claim(claimant Producer, freshID int64, timeout int32, now int64) Txn {
 	next := Producer{t.Producer.ID, t.Producer.Epoch + 1}
 	if t.NeedsProducerID() {

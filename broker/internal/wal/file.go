@@ -47,7 +47,7 @@ func (f *file) zeroAhead() {
 	step := min(max(f.size, leastZeros), mostZeros)
 	f.zeroedTo = f.size + step
 	if _, err := f.WriteAt(zeros[:step], f.size); err != nil {
-		_ = f.Truncate(f.size) // a disk that is nearly full has better uses for the space
+		_ = f.Truncate(f.size) // on a nearly full disk, leave the space for data
 	}
 }
 

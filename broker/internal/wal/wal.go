@@ -174,7 +174,7 @@ func (g *Group) finish(err error) {
 }
 
 func (l *Log) commit(g *Group) error {
-	// These come first: once the frame exists, it vouches for them.
+	// These are synced first, because a frame that lists them says that they are durable.
 	if err := syncAll(g.inPlace); err != nil {
 		return err
 	}

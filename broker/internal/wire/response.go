@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Buffer is memory on loan.
+// Buffer is a byte slice from a pool.
 type Buffer struct{ Bytes []byte }
 
 // maxPooledBits keeps rare large buffers from staying in memory.
