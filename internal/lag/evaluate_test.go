@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/lag"
 )
 
@@ -178,7 +179,7 @@ func TestExpiryFollowsTheCoordinatorsRules(t *testing.T) {
 		}
 	}
 	stored := func(g *lag.GroupState, p *lag.Position) {
-		g.OffsetRetention, g.Emptied, p.Stored = 7*day, &lag.Emptied{At: now.Add(-day)}, &lag.StoredCommit{At: now.Add(-6 * day)}
+		g.OffsetRetention, g.Emptied, p.Stored = 7*day, &cluster.Emptied{At: now.Add(-day)}, &cluster.StoredCommit{At: now.Add(-6 * day)}
 	}
 	const fromEmptying, fromCommit, never = 6 * day, day, 0
 	reader, other := lag.Member{Topics: []string{"t"}}, lag.Member{Topics: []string{"u"}, Pattern: "t.+"}
@@ -197,7 +198,7 @@ func TestExpiryFollowsTheCoordinatorsRules(t *testing.T) {
 		"KIP-848, by pattern":      {state("consumer", "consumer", "Stable", lag.Member{Pattern: "x|t"}), never},
 		"KIP-848, unsubscribed":    {state("consumer", "consumer", "Reconciling", other), fromCommit},
 		"emptying was not read":    {func(g *lag.GroupState, _ *lag.Position) { g.Emptied = nil }, never},
-		"emptying has no time":     {func(g *lag.GroupState, _ *lag.Position) { g.Emptied = &lag.Emptied{} }, fromCommit},
+		"emptying has no time":     {func(g *lag.GroupState, _ *lag.Position) { g.Emptied = &cluster.Emptied{} }, fromCommit},
 		"retention is not known":   {func(g *lag.GroupState, _ *lag.Position) { g.OffsetRetention = 0 }, never},
 		"the client chose its own": {func(_ *lag.GroupState, p *lag.Position) { p.Stored.ExpiresAt = now.Add(30 * day) }, 30 * day},
 	} {

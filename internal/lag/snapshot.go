@@ -2,7 +2,11 @@
 // does no I/O and has no clock.
 package lag
 
-import "time"
+import (
+	"time"
+
+	"example.com/tidemark/internal/cluster"
+)
 
 // NoCommit is the offset of a position that has no commit.
 const NoCommit = -1
@@ -31,13 +35,7 @@ type GroupState struct {
 	// OffsetRetention is the coordinator's offsets.retention.minutes; 0 if not known.
 	OffsetRetention time.Duration
 	// Emptied is nil unless the record of a classic group's emptying was read.
-	Emptied *Emptied
-}
-
-// Emptied says when a classic group lost its last member. Brokers before Kafka
-// 2.1 did not note the time, which is then zero.
-type Emptied struct {
-	At time.Time
+	Emptied *cluster.Emptied
 }
 
 // Member is a member of a group.
@@ -82,8 +80,8 @@ type Position struct {
 	Log       *Log
 	Committed int64
 	Owner     *Member
-	Backlog   *Backlog      // from Next on; may be nil if Next is not below LastStable
-	Stored    *StoredCommit // nil if it was not read
+	Backlog   *Backlog              // from Next on; may be nil if Next is not below LastStable
+	Stored    *cluster.StoredCommit // nil if it was not read
 }
 
 // Next is the offset from which the group's unread records are counted.
@@ -101,12 +99,6 @@ type Backlog struct {
 	Oldest      time.Time
 	OldestExact bool
 	OldestErr   error
-}
-
-// StoredCommit holds the times that the coordinator keeps with a commit.
-type StoredCommit struct {
-	At        time.Time
-	ExpiresAt time.Time // set only by clients that choose their own retention
 }
 
 // Sample is an earlier sight of a position, to tell whether it moves.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/survey"
 	"example.com/tidemark/internal/text"
@@ -71,8 +72,8 @@ func (t *track) estimateExpiry(state *lag.GroupState) bool {
 	if state.ReadAt.Sub(t.ActiveAt)-expirySlack > state.OffsetRetention {
 		return false // something keeps them alive, unseen
 	}
-	stored := &lag.StoredCommit{At: t.ActiveAt}
-	state.Emptied = &lag.Emptied{At: t.ActiveAt}
+	stored := &cluster.StoredCommit{At: t.ActiveAt}
+	state.Emptied = &cluster.Emptied{At: t.ActiveAt}
 	for i := range state.Positions {
 		if p := &state.Positions[i]; p.Stored == nil {
 			p.Stored = stored

@@ -50,29 +50,20 @@ func (s *survey) readExpiry(ctx context.Context) {
 		return g.OffsetRetention == 0
 	})
 
-	log := newOffsetsLog(mortal, len(s.offsetsTopic.Value.Leaders))
-	log.read(ctx, s.cluster, s.expiryBudget())
+	names := make([]string, len(mortal))
+	for i, g := range mortal {
+		names[i] = g.Name
+	}
+	stored := s.cluster.StoredGroups(ctx, names, s.expiryBudget())
 	for _, g := range mortal {
+		got := stored[g.Name]
+		g.Emptied = got.Value.Emptied
+		for i := range g.Positions {
+			g.Positions[i].Stored = got.Value.Commits[partitionOf(g.Positions[i].Log)]
+		}
 		// With no error, the group changed between the reads: it is in use.
-		if err := log.apply(g); err != nil && !g.ExpiryKnown() {
-			complain(g, fmt.Errorf("%s: %w", cluster.OffsetsTopic, err))
+		if got.Err != nil && !g.ExpiryKnown() {
+			complain(g, got.Err)
 		}
 	}
-}
-
-// apply gives a group the times that are sure to be its latest. It returns the
-// reason why its partition was not read in full, if there is one.
-func (l *offsetsLog) apply(g *group) error {
-	records := l.groups[g.Name]
-	read := l.coverage[records.home]
-	if e := records.emptied; e.value != nil && e.offset >= read.from {
-		g.Emptied = e.value
-	}
-	for i := range g.Positions {
-		p := &g.Positions[i]
-		if c := records.commits[partitionOf(p.Log)]; c.value != nil && c.offset >= read.from {
-			p.Stored = c.value
-		}
-	}
-	return read.err
 }

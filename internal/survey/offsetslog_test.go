@@ -13,18 +13,6 @@ import (
 	"example.com/tidemark/internal/lag"
 )
 
-func TestAGroupsHomeIsWhereJavaWouldPutIt(t *testing.T) {
-	for name, want := range map[string]int32{
-		"hello":              22, // 99162322
-		"Hello World":        26, // -862545276
-		"polygenelubricants": 0,  // the smallest int32, which has no opposite
-	} {
-		if got := homeOf(name, 50).ID; got != want {
-			t.Errorf("%q is on partition %d, want %d", name, got, want)
-		}
-	}
-}
-
 func TestALargeOffsetsTopicYieldsItsRecentGroupsWithinTheBudget(t *testing.T) {
 	const partitions = 50
 	b := brokertest.Start(t, brokertest.WithTopic("orders", partitions), brokertest.WithSetting("offsets.topic.num.partitions", "1"))

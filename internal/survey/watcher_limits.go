@@ -21,8 +21,8 @@ type expiryMemory struct {
 	readAt      time.Time
 	fingerprint uint64
 	retention   time.Duration
-	emptied     *lag.Emptied
-	stored      []*lag.StoredCommit // by position
+	emptied     *cluster.Emptied
+	stored      []*cluster.StoredCommit // by position
 	complaint   *complaint
 }
 
@@ -89,7 +89,7 @@ func (m *expiryMemory) lifetime(fingerprint uint64) time.Duration {
 }
 
 func (m *expiryMemory) keep(g *group) {
-	m.retention, m.emptied, m.stored = g.OffsetRetention, g.Emptied, make([]*lag.StoredCommit, len(g.Positions))
+	m.retention, m.emptied, m.stored = g.OffsetRetention, g.Emptied, make([]*cluster.StoredCommit, len(g.Positions))
 	for i := range g.Positions {
 		m.stored[i] = g.Positions[i].Stored
 		// A group's partitions are mostly committed together, and can share one value.
