@@ -10,6 +10,7 @@ import (
 
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/journal"
+	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/text"
 )
 
@@ -36,7 +37,7 @@ type changeJSON struct {
 
 type changeView struct {
 	change.Report
-	Record *recordView `json:"record,omitempty"`
+	Record *present.Record `json:"record,omitempty"`
 }
 
 func (*changeJSON) plan(*change.Plan) error { return nil }
@@ -44,7 +45,7 @@ func (*changeJSON) plan(*change.Plan) error { return nil }
 func (j *changeJSON) add(p *change.Plan, result *change.Result, err error) {
 	view := changeView{Report: p.Report(result, err)}
 	if p.Skipped != nil {
-		view.Record = new(newRecordView(p.Skipped.Record))
+		view.Record = new(present.NewRecord(p.Skipped.Record))
 	}
 	j.Changes = append(j.Changes, view)
 }
@@ -74,7 +75,7 @@ func (t *changeText) plan(p *change.Plan) error {
 	var out bytes.Buffer
 	fmt.Fprintf(&out, "%s\n\n", t.screen.paint(bold, text.Safe(fmt.Sprintf("Plan for group %s: %s %s", r.Group, r.Action, r.Summary))))
 	if p.Skipped != nil {
-		newRecordView(p.Skipped.Record).write(&out, t.app.Now())
+		out.WriteString(present.NewRecord(p.Skipped.Record).Text(t.app.Now()))
 		out.WriteString("\n")
 	}
 	if len(r.Partitions) > 0 {

@@ -3,14 +3,12 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/tidemark/internal/cluster"
-	"example.com/tidemark/internal/text"
+	"example.com/tidemark/internal/present"
 )
 
 // cluster connects for batched reads. The caller closes its Client. A request
@@ -32,34 +30,11 @@ func (c *clientFlags) withDeadline(ctx context.Context, watching time.Duration) 
 	return context.WithTimeoutCause(ctx, c.timeout+watching, fmt.Errorf("not read within --timeout %s", c.timeout))
 }
 
-// publicProperties are the -X keys whose values may be repeated in a suggestion.
-var publicProperties = []string{
-	"bootstrap.servers", "metadata.broker.list", "client.id", "security.protocol", "sasl.mechanism", "sasl.mechanisms",
-	"sasl.username", "ssl.endpoint.identification.algorithm", "enable.ssl.certificate.verification",
-	"ssl.ca.location", "ssl.certificate.location", "ssl.key.location",
-	"ssl.keystore.location", "ssl.keystore.type", "ssl.truststore.location", "ssl.truststore.type",
+// target is how a suggested command reaches the cluster that these flags name.
+func (c *clientFlags) target() present.Target {
+	return present.Target{Bootstrap: c.bootstrap, CommandConfig: c.configFile, Properties: c.overrides}
 }
 
-// suggest returns a command to paste, such as "tidemark group peek GROUP --topic
-// t:0", that reaches the same cluster. Any -X value that might be a secret is
-// left for the user to fill in.
 func (c *clientFlags) suggest(command string, operands []string, flags ...string) string {
-	flags = slices.Clone(flags)
-	if c.bootstrap != "" {
-		flags = append(flags, "-b", c.bootstrap)
-	}
-	if c.configFile != "" {
-		flags = append(flags, "--command-config", c.configFile)
-	}
-	for _, override := range c.overrides {
-		if key, value, _ := strings.Cut(override, "="); value != "" && !slices.Contains(publicProperties, key) {
-			override = key + "=..."
-		}
-		flags = append(flags, "-X", override)
-	}
-	words := slices.Concat(operands, flags)
-	if slices.ContainsFunc(operands, func(s string) bool { return strings.HasPrefix(s, "-") }) {
-		words = slices.Concat(flags, []string{"--"}, operands)
-	}
-	return strings.TrimSpace("tidemark " + command + " " + text.ShellJoin(words...))
+	return c.target().Command(command, operands, flags...)
 }

@@ -8,12 +8,13 @@ import (
 	"golang.org/x/term"
 
 	"example.com/tidemark/consumer"
+	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/text"
 	"example.com/tidemark/internal/verbatim"
 )
 
-// eventPrinter writes each event at once, so that a record has left the
-// process by the time it is stored.
+// eventPrinter does not buffer, so that a record has been written by the time
+// its offset is stored for the next commit.
 type eventPrinter struct {
 	*app
 	json     bool
@@ -27,16 +28,17 @@ func newEventPrinter(a *app, json, grouped bool) *eventPrinter {
 	return &eventPrinter{app: a, json: json, grouped: grouped, terminal: isFile && term.IsTerminal(int(file.Fd()))}
 }
 
-// placeEvent is the start of the events that lie at an offset.
-type placeEvent struct {
+// offsetEvent holds the fields that the record and eof events share.
+type offsetEvent struct {
 	Event     string `json:"event"`
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
 	Offset    int64  `json:"offset"`
 }
 
+// recordEvent is the part of a present.Record that consume prints.
 type recordEvent struct {
-	placeEvent
+	offsetEvent
 	Key       *verbatim.String `json:"key"`
 	Value     *verbatim.String `json:"value"`
 	Timestamp *time.Time       `json:"timestamp"`
@@ -53,7 +55,7 @@ func (p *eventPrinter) print(event consumer.Event) error {
 		return p.printRecord(e)
 	case *consumer.EOF:
 		if p.json {
-			return writeJSONLine(p.Stdout, placeEvent{"eof", e.Topic, e.Partition, e.Offset})
+			return writeJSONLine(p.Stdout, offsetEvent{"eof", e.Topic, e.Partition, e.Offset})
 		}
 		fmt.Fprintln(p.Stderr, text.Safe(e.String()))
 	case *consumer.Stats:
@@ -62,7 +64,7 @@ func (p *eventPrinter) print(event consumer.Event) error {
 		}
 		return writeJSONLine(p.Stderr, e)
 	case *consumer.Reset:
-		// Without a group, to have no commit is no news.
+		// Without a group there is never a commit, so starting without one is not worth a warning.
 		if e.From != consumer.NoOffset || e.Skipped.Len() > 0 && p.grouped {
 			p.warnf("%v", e)
 		}
@@ -72,11 +74,8 @@ func (p *eventPrinter) print(event consumer.Event) error {
 
 func (p *eventPrinter) printRecord(r *consumer.Record) error {
 	if p.json {
-		event := recordEvent{placeEvent: placeEvent{"record", r.Topic, r.Partition, r.Offset}, Key: verbatimOrNull(r.Key), Value: verbatimOrNull(r.Value)}
-		if _, stamped := r.Age(); stamped {
-			event.Timestamp = new(r.Timestamp.UTC())
-		}
-		return writeJSONLine(p.Stdout, event)
+		view := present.NewRecord(r.Record)
+		return writeJSONLine(p.Stdout, recordEvent{offsetEvent{"record", r.Topic, r.Partition, r.Offset}, view.Key, view.Value, view.Timestamp})
 	}
 	if p.terminal {
 		p.line = append(p.line[:0], text.Safe(string(r.Value))...)
@@ -86,11 +85,4 @@ func (p *eventPrinter) printRecord(r *consumer.Record) error {
 	p.line = append(p.line, '\n')
 	_, err := p.Stdout.Write(p.line)
 	return err
-}
-
-func verbatimOrNull(b []byte) *verbatim.String {
-	if b == nil {
-		return nil
-	}
-	return new(verbatim.String(b))
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/text"
 )
 
@@ -76,14 +77,15 @@ func partitionTable(g *lag.Group, screen screen) *text.Table {
 	}
 	headings := columns("PARTITION", "COMMITTED", "LOG END", "LAG", "UNREAD", "LOST", "TIME LAG", "OWNER", "VERDICT")
 	table := text.NewTable(headings...).AlignRight(headings[1 : len(headings)-1]...)
+	cell := present.Terminal
 	for i := range g.Rows {
 		r := &g.Rows[i]
 		owner := text.Unknown
 		if r.MemberID != nil {
 			owner = owners[*r.MemberID]
 		}
-		table.Add(columns(rowName(r), numberCell(r.Committed), numberCell(r.HighWatermark), countCell(r.Lag),
-			unreadCell(r.Unread, r.UnreadExact), countCell(r.Lost), timeLagCell(r.TimeLag, r.TimeLagExact), owner, r.Verdict.String())...)
+		table.Add(columns(present.RowName(r), numberCell(r.Committed), numberCell(r.HighWatermark), cell.Count(r.Lag),
+			cell.Unread(r.Unread, r.UnreadExact), cell.Count(r.Lost), cell.TimeLag(r.TimeLag, r.TimeLagExact), owner, r.Verdict.String())...)
 	}
 	table.Paint = func(row, column int, cell string) string {
 		if row >= 0 && column == len(headings)-1 {
@@ -93,8 +95,6 @@ func partitionTable(g *lag.Group, screen screen) *text.Table {
 	}
 	return table
 }
-
-func rowName(r *lag.Row) string { return r.Topic + ":" + strconv.Itoa(int(r.Partition)) }
 
 func memberNumber(index int) string { return "#" + strconv.Itoa(index+1) }
 
@@ -107,7 +107,7 @@ func writeRowErrors(w io.Writer, screen screen, rows []lag.Row) {
 			if names[*cause] == nil {
 				causes = append(causes, *cause)
 			}
-			names[*cause] = append(names[*cause], rowName(&rows[i]))
+			names[*cause] = append(names[*cause], present.RowName(&rows[i]))
 		}
 	}
 	for _, cause := range causes {

@@ -67,7 +67,7 @@ func TestOneRefusingBrokerLeavesTheRestKnown(t *testing.T) {
 	e := newEstate(t)
 	lost, kept := e.groupOn(2), e.groupOn(1)
 	e.commit(lost, 0)
-	e.commit(kept, 0)
+	e.commit(kept, 0, 0, 0)
 	e.check(e.gates[2].Close())
 	e.expectText(e.OK(t, "status", lost, kept).Stdout, "2 not ok", kept+" unknown 0s+ 0+ 0+ 0", "Its commits could not be read: broker 2", "orders:2 could not be judged: broker 2", "refused")
 	e.expectText(e.Expect(t, 1, "group", "list").Stdout, kept)

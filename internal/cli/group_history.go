@@ -149,11 +149,11 @@ func (v historyView) table() *text.Table {
 
 func (c pastChange) write(w io.Writer) error {
 	var out bytes.Buffer
-	writeField(&out, "Change", text.Safe(fmt.Sprintf("%d: %s %s", c.ID, c.Action, c.Summary)))
-	writeField(&out, "Group", text.Safe(c.Group))
-	writeField(&out, "Cluster", text.Safe(c.ClusterID))
-	writeField(&out, "Made", text.Safe(fmt.Sprintf("%s by %s on %s", c.Time.Format(time.RFC3339), c.User, c.Host)))
-	writeField(&out, "Status", text.Safe(c.standing()))
+	text.WriteField(&out, "Change", text.Safe(fmt.Sprintf("%d: %s %s", c.ID, c.Action, c.Summary)))
+	text.WriteField(&out, "Group", text.Safe(c.Group))
+	text.WriteField(&out, "Cluster", text.Safe(c.ClusterID))
+	text.WriteField(&out, "Made", text.Safe(fmt.Sprintf("%s by %s on %s", c.Time.Format(time.RFC3339), c.User, c.Host)))
+	text.WriteField(&out, "Status", text.Safe(c.standing()))
 	out.WriteString("\n")
 	table := text.NewTable("PARTITION", "OLD", "NEW", "OUTCOME").AlignRight("OLD", "NEW")
 	for _, p := range c.Partitions {

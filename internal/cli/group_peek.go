@@ -3,12 +3,11 @@ package cli
 import (
 	"bytes"
 	"context"
-	"fmt"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"example.com/tidemark/internal/cluster"
+	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/survey"
 	"example.com/tidemark/internal/text"
 )
@@ -19,7 +18,7 @@ type peeked struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
 	Committed *int64 `json:"committed"`
-	recordView
+	present.Record
 	Note *string `json:"note"`
 }
 
@@ -59,19 +58,19 @@ func peek(ctx context.Context, client *clientFlags, group string, partition clus
 	if err != nil {
 		return err
 	}
-	p := peeked{Group: group, Topic: partition.Topic, Partition: partition.ID, Committed: next.Committed, Note: peekNote(next)}
+	p := peeked{Group: group, Topic: partition.Topic, Partition: partition.ID, Committed: next.Committed, Note: present.PeekNote(next)}
 	if next.Record != nil {
-		p.recordView = newRecordView(next.Record)
+		p.Record = present.NewRecord(next.Record)
 	}
 	if client.json() {
 		return writeJSON(client.app.Stdout, p)
 	}
 	var out bytes.Buffer
-	writeField(&out, "Group", text.Safe(group))
-	writeField(&out, "Partition", text.Safe(partition.String()))
-	writeField(&out, "Committed", numberCell(p.Committed))
+	text.WriteField(&out, "Group", text.Safe(group))
+	text.WriteField(&out, "Partition", text.Safe(partition.String()))
+	text.WriteField(&out, "Committed", numberCell(p.Committed))
 	if next.Record != nil {
-		p.write(&out, client.app.Now())
+		out.WriteString(p.Text(client.app.Now()))
 	}
 	if p.Note != nil {
 		out.WriteString("\n")
@@ -79,24 +78,4 @@ func peek(ctx context.Context, client *clientFlags, group string, partition clus
 	}
 	_, err = out.WriteTo(client.app.Stdout)
 	return err
-}
-
-// peekNote says what a reader of the bare record, or of none, would miss.
-func peekNote(next survey.Next) *string {
-	const reset = "auto.offset.reset decides where a consumer starts."
-	switch {
-	case next.Committed != nil && *next.Committed > next.HighWatermark:
-		return new(fmt.Sprintf("The commit lies past the end of the log, at %d, so %s", next.HighWatermark, reset))
-	case next.Record == nil && next.LastStable < next.HighWatermark:
-		return new("There is nothing to read until the transaction that opened at offset " + strconv.FormatInt(next.LastStable, 10) + " ends.")
-	case next.Record == nil:
-		return new("There is nothing to read.")
-	case next.Committed == nil:
-		return new("This is the oldest record. The group has no commit here, so " + reset)
-	case *next.Committed < next.Start:
-		return new("This is the oldest record that is left. The commit lies before it, so " + reset)
-	case *next.Committed < next.Record.Offset:
-		return new("The offsets before it hold no records for a consumer: they are transaction markers, aborted or compacted away.")
-	}
-	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/tidemark/internal/change"
+	"example.com/tidemark/internal/present"
 )
 
 type groupSkip struct {
@@ -79,7 +80,7 @@ func savedRecord(r *kgo.Record) []byte {
 		Version   int    `json:"version"`
 		Topic     string `json:"topic"`
 		Partition int32  `json:"partition"`
-		recordView
-	}{"tidemark-record", 1, r.Topic, r.Partition, newRecordView(r)})
+		present.Record
+	}{"tidemark-record", 1, r.Topic, r.Partition, present.NewRecord(r)})
 	return out.Bytes()
 }

@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"context"
+	"fmt"
+
 	"github.com/spf13/cobra"
+
+	"example.com/tidemark/internal/monitor/service"
 )
 
 func (a *app) monitorCommand() *cobra.Command {
-	var dataDir, configFile string
 	cmd := &cobra.Command{
 		Use:   "monitor",
 		Short: "Watch a cluster's groups: dashboard, metrics and alerts",
@@ -22,15 +26,28 @@ expression/ between slashes.`,
   tidemark monitor --exclude-groups 'console-*' --metrics-compat kafka_exporter`,
 		Args: namedArgs(),
 	}
-	client, flags, dashboard := a.addClientFlags(cmd), addMonitorFlags(cmd), addDashboardFlags(cmd)
-	cmd.Flags().StringVar(&dataDir, "data-dir", "", "`directory` for the history (else the user's data directory)")
-	cmd.Flags().StringVar(&configFile, "config", "", "YAML `file` that says where alerts go")
+	m := a.addMonitorFlags(cmd)
+	cmd.Flags().StringVar(&m.DataDir, "data-dir", "", "`directory` for the history (else the user's data directory)")
+	cmd.Flags().StringVar(&m.ConfigFile, "config", "", "YAML `file` that says where alerts go")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		service, err := flags.start(client, dataDir, configFile)
-		if err != nil {
+		if err := m.check(); err != nil {
 			return err
 		}
-		return dashboard.run(cmd.Context(), service, client, flags.clusterName)
+		return m.serve(cmd.Context())
 	}
 	return cmd
+}
+
+// serve runs the service until ctx ends. The flags must have passed check.
+func (m *monitorFlags) serve(ctx context.Context) error {
+	opts, err := m.options()
+	if err != nil {
+		return err
+	}
+	s, err := service.New(opts)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(m.client.app.Stdout, "Dashboard on %s\n", s.URL())
+	return s.Run(ctx)
 }

@@ -1,13 +1,15 @@
 package cli
 
 import (
+	"context"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/history"
 	"example.com/tidemark/internal/metrics"
-	"example.com/tidemark/internal/monitor"
+	"example.com/tidemark/internal/monitor/service"
 	"example.com/tidemark/internal/pattern"
 )
 
@@ -16,35 +18,36 @@ const (
 	mebibyte      = 1 << 20
 )
 
-// monitorFlags are shared by monitor and up.
+// monitorFlags are shared by monitor and up. Most of them set an option of the service directly.
 type monitorFlags struct {
-	interval, window, maxTimeLag time.Duration
-	historyMiB                   int32
-	groups, topics               pattern.Filter
-	shard                        pattern.Shard
-	clusterName                  string
-	dialects                     []metrics.Dialect
-	totalsOnly                   bool
+	service.Options
+	client     *clientFlags
+	historyMiB int32
 }
 
-func addMonitorFlags(cmd *cobra.Command) *monitorFlags {
-	m := &monitorFlags{}
-	f := cmd.Flags()
-	f.DurationVar(&m.interval, "interval", 10*time.Second, "time from one sample to the next")
-	f.DurationVar(&m.maxTimeLag, "max-time-lag", time.Minute, "how long a record may wait before it is late")
-	f.DurationVar(&m.window, "window", defaultWindow, "how long a late commit must stand still to be stuck")
+func (a *app) addMonitorFlags(cmd *cobra.Command) *monitorFlags {
+	m := &monitorFlags{client: a.addClientFlags(cmd)}
+	f, watch := cmd.Flags(), &m.Cluster.Monitor
+	f.DurationVar(&watch.Interval, "interval", 10*time.Second, "time from one sample to the next")
+	f.DurationVar(&watch.MaxTimeLag, "max-time-lag", time.Minute, "how long a record may wait before it is late")
+	f.DurationVar(&watch.Window, "window", defaultWindow, "how long a late commit must stand still to be stuck")
 	f.Int32Var(&m.historyMiB, "history-size", history.DefaultSize/mebibyte, "most `MiB` of history to keep on disk")
-	f.Func("include-groups", "watch only groups that match this `pattern`; repeatable", appendParsed(&m.groups.Include, pattern.Parse))
-	f.Func("exclude-groups", "leave out groups that match this `pattern`; repeatable", appendParsed(&m.groups.Exclude, pattern.Parse))
-	f.Func("include-topics", "watch only topics that match this `pattern`; repeatable", appendParsed(&m.topics.Include, pattern.Parse))
-	f.Func("exclude-topics", "leave out topics that match this `pattern`; repeatable", appendParsed(&m.topics.Exclude, pattern.Parse))
+	f.Func("include-groups", "watch only groups that match this `pattern`; repeatable", appendParsed(&watch.Groups.Include, pattern.Parse))
+	f.Func("exclude-groups", "leave out groups that match this `pattern`; repeatable", appendParsed(&watch.Groups.Exclude, pattern.Parse))
+	f.Func("include-topics", "watch only topics that match this `pattern`; repeatable", appendParsed(&watch.Topics.Include, pattern.Parse))
+	f.Func("exclude-topics", "leave out topics that match this `pattern`; repeatable", appendParsed(&watch.Topics.Exclude, pattern.Parse))
 	f.Func("shard", "watch part `N/M` of the groups, beside M-1 other monitors", func(s string) (err error) {
-		m.shard, err = pattern.ParseShard(s)
+		watch.Shard, err = pattern.ParseShard(s)
 		return err
 	})
-	f.StringVar(&m.clusterName, "cluster-name", "", "`name` of the cluster in alerts and in cluster_name labels")
-	f.Func("metrics-compat", "add the metrics of another `exporter`: kafka_exporter or\nkafka-lag-exporter; repeatable", appendParsed(&m.dialects, metrics.ParseDialect))
-	f.BoolVar(&m.totalsOnly, "metrics-totals-only", false, "leave out the series of single partitions")
+	f.StringVar(&m.Cluster.Name, "cluster-name", "", "`name` of the cluster in alerts and in cluster_name labels")
+	f.Func("metrics-compat", "add the metrics of another `exporter`: kafka_exporter or\nkafka-lag-exporter; repeatable", appendParsed(&m.Dialects, metrics.ParseDialect))
+	f.BoolVar(&m.TotalsOnly, "metrics-totals-only", false, "leave out the series of single partitions")
+	f.StringVar(&m.HTTP.Address, "http", "127.0.0.1:9380", "`host:port` of the dashboard and the metrics; port 0\npicks a free one")
+	f.StringArrayVar(&m.HTTP.ExtraHosts, "http-host", nil, "another `name` by which the dashboard is reached;\nrepeatable")
+	f.StringVar(&m.HTTP.ConfigFile, "web.config.file", "", "Prometheus web configuration `file`, for TLS and login")
+	f.BoolVar(&m.HTTP.AllowWrites, "allow-writes", false, "let the dashboard reset, skip, delete and undo")
+	f.BoolVar(&m.HTTP.ShowRecords, "show-records", false, "let the dashboard show the contents of records")
 	return m
 }
 
@@ -56,21 +59,34 @@ func appendParsed[T any](list *[]T, parse func(string) (T, error)) func(string) 
 	}
 }
 
-// options checks the flags, and returns what they ask of a monitor.
-func (m *monitorFlags) options() (monitor.Options, error) {
-	opts := monitor.Options{
-		Interval: m.interval, Window: m.window, MaxTimeLag: m.maxTimeLag, HistorySize: int64(m.historyMiB) * mebibyte,
-		Groups: m.groups, Topics: m.topics, Shard: m.shard, AllPartitions: len(m.dialects) > 0,
+func (m *monitorFlags) check() error {
+	switch watch := &m.Cluster.Monitor; {
+	case watch.Interval < leastInterval:
+		return usageErrorf("--interval must be at least %s", leastInterval)
+	case watch.MaxTimeLag < 0:
+		return usageErrorf("--max-time-lag cannot be negative")
+	case watch.Window < 0:
+		return usageErrorf("--window cannot be negative")
+	case m.historyMiB < history.MinSize/mebibyte:
+		return usageErrorf("--history-size must be at least %d", history.MinSize/mebibyte)
 	}
-	switch {
-	case m.interval < leastInterval:
-		return opts, usageErrorf("--interval must be at least %s", leastInterval)
-	case m.maxTimeLag < 0:
-		return opts, usageErrorf("--max-time-lag cannot be negative")
-	case m.window < 0:
-		return opts, usageErrorf("--window cannot be negative")
-	case opts.HistorySize < history.MinSize:
-		return opts, usageErrorf("--history-size must be at least %d", history.MinSize/mebibyte)
+	return nil
+}
+
+// options adds what the client flags and the environment say.
+func (m *monitorFlags) options() (service.Options, error) {
+	opts, client, a := m.Options, m.client, m.client.app
+	settings, err := client.settings()
+	if err != nil {
+		return opts, err
 	}
-	return opts, nil
+	opts.Cluster.Bootstrap, opts.Cluster.Target = settings.Bootstrap(), client.target()
+	watch := &opts.Cluster.Monitor
+	watch.Connect = func(ctx context.Context) (*cluster.Cluster, error) { return client.cluster(ctx) }
+	watch.Timeout, watch.HistorySize = client.timeout, int64(m.historyMiB)*mebibyte
+	opts.Getenv, opts.Log, opts.Now, opts.Version = a.Getenv, a.Stderr, a.Now, version()
+	if opts.HTTP.AllowWrites {
+		opts.Journal, err = a.journal()
+	}
+	return opts, err
 }

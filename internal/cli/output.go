@@ -50,7 +50,8 @@ func encodeJSON(w io.Writer, v any, indent string) error {
 	return enc.Encode(v)
 }
 
-// safeJSONWriter relies on an encoder writing each value in one piece.
+// safeJSONWriter escapes characters that a terminal would act on. Each Write must
+// hold whole characters, as those of a json.Encoder do.
 type safeJSONWriter struct{ io.Writer }
 
 func (w safeJSONWriter) Write(p []byte) (int, error) {

@@ -5,11 +5,11 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/text"
 )
 
@@ -84,7 +84,10 @@ func (s *statusCommand) write(groups []lag.Group, complete bool) error {
 	for ; troubled < len(groups) && groups[troubled].Verdict != lag.OK; troubled++ {
 		g := &groups[troubled]
 		writeVerdict(out, screen, g)
-		writeAdvice(out, screen, s.advise(g))
+		for _, step := range present.Advise(g, s.target()) {
+			screen.paragraph(out, "  ", step.Why+":")
+			screen.command(out, "    ", step.Command)
+		}
 		fmt.Fprintln(out)
 	}
 	screen.paragraph(out, "", statusSummary(groups, troubled, complete))
@@ -100,11 +103,8 @@ func statusTable(groups []lag.Group, screen screen) *text.Table {
 		if g.Members != nil {
 			members = text.Count(int64(len(g.Members)))
 		}
-		timeLag, unread := timeLagCell(g.TimeLag, !hasEstimate(g)), unreadCell(g.Unread, !hasInexactCount(*g))
-		table.Add(g.Name, g.Verdict.String(),
-			markPartial(timeLag, g, func(r lag.Row) bool { return r.TimeLag == nil }),
-			markPartial(unread, g, func(r lag.Row) bool { return r.Unread == nil }),
-			markPartial(countCell(g.Lost), g, func(r lag.Row) bool { return r.Lost == nil }), members)
+		totals := present.Terminal.Totals(*g)
+		table.Add(g.Name, g.Verdict.String(), totals.TimeLag, totals.Unread, totals.Lost, members)
 	}
 	table.Fit(screen.columns)
 	table.Paint = func(row, column int, cell string) string {
@@ -114,14 +114,6 @@ func statusTable(groups []lag.Group, screen screen) *text.Table {
 		return cell
 	}
 	return table
-}
-
-// markPartial marks a group's total if it lacks a row that could not be read.
-func markPartial(cell string, g *lag.Group, lacks func(lag.Row) bool) string {
-	if cell != text.Unknown && slices.ContainsFunc(g.Rows, func(r lag.Row) bool { return r.Error != nil && lacks(r) }) {
-		return cell + "+"
-	}
-	return cell
 }
 
 // statusSummary comes last, where it is seen however much has scrolled by.
@@ -144,9 +136,16 @@ func statusSummary(groups []lag.Group, troubled int, complete bool) string {
 	return summary
 }
 
-func writeAdvice(w io.Writer, screen screen, steps []step) {
-	for _, s := range steps {
-		screen.paragraph(w, "  ", s.why+":")
-		screen.command(w, "    ", s.command)
+// writeVerdict prints a group's name and verdict, and below them the reason.
+func writeVerdict(w io.Writer, screen screen, g *lag.Group) {
+	name, gap := text.Safe(g.Name), " "
+	if text.Width(name+": "+g.Verdict.String()) > screen.columns {
+		gap = "\n  "
 	}
+	fmt.Fprintf(w, "%s:%s%s\n", screen.paint(bold, name), gap, screen.paint(verdictColour(g.Verdict), g.Verdict.String()))
+	screen.paragraph(w, "  ", g.Reason)
 }
+
+func verdictColour(v lag.Verdict) string { return toneColours[present.ToneOf(v)] }
+
+var toneColours = map[present.Tone]string{present.Good: green, present.Unknown: yellow, present.Warn: yellow, present.Bad: red}

@@ -26,7 +26,7 @@ const (
 
 var errInterrupted = errors.New("interrupted")
 
-// screen is what may be assumed of an output stream.
+// screen describes an output stream: its width, and which escape codes it takes.
 type screen struct {
 	columns     int
 	interactive bool // the cursor can be moved
@@ -62,8 +62,8 @@ func (s screen) paragraph(w io.Writer, indent, prose string) {
 	}
 }
 
-// command prints a command to paste. One that does not fit continues, in the
-// shell's way, before one of its flags.
+// command prints a command to paste. One that is too wide is broken before a
+// flag, with a backslash.
 func (s screen) command(w io.Writer, indent, command string) {
 	line := indent
 	for i, part := range text.SplitBeforeFlags(command) {
@@ -117,7 +117,8 @@ func (p *progressLine) set(doing string) {
 	p.doing = text.Safe(doing)
 }
 
-// announce is set for a long wait, which deserves a line in a log as well.
+// announce is like set, but also prints a line when standard error is not a terminal.
+// Use it before a long wait.
 func (p *progressLine) announce(doing string) {
 	p.set(doing)
 	if !p.screen.interactive {

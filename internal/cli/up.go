@@ -20,13 +20,12 @@ import (
 
 // up runs the broker and a monitor of it. They meet only over the Kafka protocol.
 type up struct {
-	cmd       *cobra.Command
-	broker    brokerFlags
-	client    *clientFlags
-	monitor   *monitorFlags
-	dashboard *dashboard
-	configs   []string
-	demo      bool
+	cmd     *cobra.Command
+	broker  brokerFlags
+	client  *clientFlags
+	monitor *monitorFlags
+	configs []string
+	demo    bool
 }
 
 func (a *app) upCommand() *cobra.Command {
@@ -44,7 +43,7 @@ nothing afterwards.`,
 		Args: namedArgs(),
 		RunE: func(cmd *cobra.Command, _ []string) error { return u.run(cmd.Context()) },
 	}
-	// That variable is for some other cluster, whose login this broker would not know.
+	// Hide TIDEMARK_COMMAND_CONFIG: it holds the login for another cluster, which this broker would refuse.
 	local := &app{Env: a.Env}
 	local.Getenv = func(name string) string {
 		if name == envCommandConfig {
@@ -53,7 +52,8 @@ nothing afterwards.`,
 		return a.Getenv(name)
 	}
 	u.broker.register(u.cmd)
-	u.client, u.monitor, u.dashboard = local.addClientFlags(u.cmd), addMonitorFlags(u.cmd), addDashboardFlags(u.cmd)
+	u.monitor = local.addMonitorFlags(u.cmd)
+	u.client = u.monitor.client
 	f := u.cmd.Flags()
 	f.Lookup("bootstrap-server").Usage = "`host:port` at which the monitor finds the broker\n(default: its first listener)"
 	f.Lookup("command-config").Usage = "client properties `file` for the monitor, if that\nlistener needs TLS or a login"
@@ -63,11 +63,10 @@ nothing afterwards.`,
 }
 
 func (u *up) run(ctx context.Context) (err error) {
-	monitorConfig, err := u.sortConfigs()
-	if err != nil {
+	if err := u.assignConfigs(); err != nil {
 		return err
 	}
-	if _, err := u.monitor.options(); err != nil {
+	if err := u.monitor.check(); err != nil {
 		return err
 	}
 	if u.demo {
@@ -87,10 +86,10 @@ func (u *up) run(ctx context.Context) (err error) {
 		<-b.Done()
 		stop()
 	}()
-	return u.watch(ctx, b, monitorConfig)
+	return u.watch(ctx, b)
 }
 
-func (u *up) watch(ctx context.Context, b *broker.Broker, monitorConfig string) error {
+func (u *up) watch(ctx context.Context, b *broker.Broker) error {
 	u.client.bootstrap = cmp.Or(u.client.bootstrap, reachableAddress(b.Addr()))
 	if u.demo {
 		samples, err := demo.Start(ctx, u.client.bootstrap)
@@ -98,30 +97,27 @@ func (u *up) watch(ctx context.Context, b *broker.Broker, monitorConfig string) 
 			return interruptedOr(ctx, err)
 		}
 		defer samples.Close()
-		u.dashboard.Demo = samples
+		u.monitor.Demo = samples
 		fmt.Fprintf(u.client.app.Stderr, "The demo is running. In another terminal, try: %s\n", u.client.suggest("status", nil))
 	}
-	u.monitor.clusterName = cmp.Or(u.monitor.clusterName, "embedded")
-	service, err := u.monitor.start(u.client, filepath.Join(b.DataDir(), "monitor"), monitorConfig)
-	if err != nil {
-		return err
-	}
-	return u.dashboard.run(ctx, service, u.client, u.monitor.clusterName)
+	u.monitor.Cluster.Name = cmp.Or(u.monitor.Cluster.Name, "embedded")
+	u.monitor.DataDir = filepath.Join(b.DataDir(), "monitor")
+	return u.monitor.serve(ctx)
 }
 
-// sortConfigs gives the broker its file, and returns the monitor's.
-func (u *up) sortConfigs() (monitorConfig string, err error) {
+// assignConfigs gives each --config file to the monitor or the broker, by its extension.
+func (u *up) assignConfigs() error {
 	for _, file := range u.configs {
 		owner := &u.broker.config
 		if slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(file))) {
-			owner = &monitorConfig
+			owner = &u.monitor.ConfigFile
 		}
 		if *owner != "" {
-			return "", usageErrorf("--config takes one .yaml file and one properties file, not both %q and %q", *owner, file)
+			return usageErrorf("--config takes one .yaml file and one properties file, not both %q and %q", *owner, file)
 		}
 		*owner = file
 	}
-	return monitorConfig, nil
+	return nil
 }
 
 func (u *up) prepareDemo() (err error) {
@@ -136,17 +132,17 @@ func (u *up) prepareDemo() (err error) {
 		u.broker.settings = slices.Insert(u.broker.settings, 0, key+"="+value)
 	}
 	if !u.cmd.Flags().Changed("interval") {
-		u.monitor.interval = 2 * time.Second
+		u.monitor.Cluster.Monitor.Interval = 2 * time.Second
 	}
 	if !u.cmd.Flags().Changed("window") {
-		u.monitor.window = 6 * time.Second
+		u.monitor.Cluster.Monitor.Window = 6 * time.Second
 	}
-	u.monitor.clusterName = cmp.Or(u.monitor.clusterName, "demo")
+	u.monitor.Cluster.Name = cmp.Or(u.monitor.Cluster.Name, "demo")
 	u.broker.dataDir, err = os.MkdirTemp("", "tidemark-demo-")
 	return err
 }
 
-// reachableAddress turns an address that stands for every interface into loopback's.
+// reachableAddress replaces a wildcard host, such as 0.0.0.0, with 127.0.0.1.
 func reachableAddress(bound string) string {
 	if host, port, _ := net.SplitHostPort(bound); host == "" || net.ParseIP(host).IsUnspecified() {
 		return net.JoinHostPort("127.0.0.1", port)

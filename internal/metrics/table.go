@@ -24,7 +24,7 @@ type column struct {
 	values []float64
 }
 
-// labeller spells the labels as one dialect does.
+// labeller writes the labels under the names that one dialect uses.
 type labeller struct {
 	group  func(labels []byte, name string) []byte
 	member bool
@@ -137,7 +137,7 @@ func (x *scrape) rowFamily(c column, runs []run) {
 	}
 }
 
-// appendTo spells a missing owner as kafka-lag-exporter does.
+// appendTo labels a missing owner "unknown", as kafka-lag-exporter does.
 func (o owner) appendTo(labels []byte) []byte {
 	if o.id == nil {
 		return append(labels, `,member_host="unknown",consumer_id="unknown",client_id="unknown"`...)

@@ -22,7 +22,7 @@ type writer struct {
 	headed  bool
 }
 
-// begin starts a family. One with no series is not mentioned.
+// begin starts a family. Its HELP and TYPE are written with its first series, if it has one.
 func (w *writer) begin(f family) { w.current, w.headed = f, false }
 
 // series writes one line. The labels are as appendLabel made them.

@@ -2,6 +2,7 @@ package text
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -34,7 +35,7 @@ func (t *Table) AlignRight(headings ...string) *Table {
 	return t
 }
 
-// Add appends a row, of at most one cell for each heading, and keeps the slice.
+// Add appends a row, of at most one cell for each heading. The table takes over the slice.
 func (t *Table) Add(cells ...string) {
 	for i, cell := range cells {
 		cells[i] = Safe(cell)
@@ -89,4 +90,12 @@ func (t *Table) Write(w io.Writer) error {
 	}
 	_, err := out.WriteTo(w)
 	return err
+}
+
+// WriteField prints a label, and beside it the lines of its value, which must be Safe.
+func WriteField(w io.Writer, label string, lines ...string) {
+	for _, line := range lines {
+		fmt.Fprintf(w, "%-10s %s\n", label, line)
+		label = ""
+	}
 }

@@ -13,8 +13,8 @@ import (
 	"example.com/tidemark/internal/text"
 )
 
-// blindness says why the snapshot is not the cluster's present state, or is empty if it is.
-func blindness(snapshot *monitor.Snapshot) string {
+// whyNotReady says why the snapshot is not the cluster's present state, or is empty if it is.
+func whyNotReady(snapshot *monitor.Snapshot) string {
 	switch {
 	case snapshot.Seq == 0:
 		return "the first sample has not been taken yet"
@@ -25,7 +25,7 @@ func blindness(snapshot *monitor.Snapshot) string {
 }
 
 func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
-	if why := blindness(s.Monitor.Snapshot()); why != "" {
+	if why := whyNotReady(s.Monitor.Snapshot()); why != "" {
 		http.Error(w, why, http.StatusServiceUnavailable)
 		return
 	}
@@ -64,7 +64,7 @@ type reportHead struct {
 // writeReport encodes one group at a time, so that a million rows are never in memory at once.
 func writeReport(w http.ResponseWriter, status int, snapshot *monitor.Snapshot, groups []*monitor.Group, errors ...string) {
 	head := reportHead{Reachable: snapshot.Reachable, Errors: append(append([]string{}, errors...), snapshot.Errors...)}
-	if why := blindness(snapshot); why != "" && !slices.ContainsFunc(head.Errors, func(e string) bool { return strings.Contains(e, why) }) {
+	if why := whyNotReady(snapshot); why != "" && !slices.ContainsFunc(head.Errors, func(e string) bool { return strings.Contains(e, why) }) {
 		head.Errors = append(head.Errors, why)
 	}
 	if !snapshot.ReadAt.IsZero() {
@@ -85,7 +85,8 @@ func writeReport(w http.ResponseWriter, status int, snapshot *monitor.Snapshot, 
 	fmt.Fprintf(out, "],%s\n", encode(head)[1:])
 }
 
-// encode drops the connection if it fails: the status has been sent, and what was written must not pass for a whole answer.
+// encode panics on failure, which makes net/http drop the connection:
+// the status has been sent, and what was written must not pass for a whole answer.
 func encode(value any) []byte {
 	data, err := json.Marshal(value)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/tidemark/internal/history"
+	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/text"
 )
 
@@ -80,7 +81,9 @@ type figure struct {
 
 var figures = []figure{{
 	title: "Time lag",
-	read:  func(p history.Point) (float64, string) { return orNaN(p.TimeLag), timeLag(p.TimeLag, p.TimeLagExact) },
+	read: func(p history.Point) (float64, string) {
+		return orNaN(p.TimeLag), present.Page.TimeLag(p.TimeLag, p.TimeLagExact)
+	},
 	scale: func(highest float64) (float64, func(float64) string) {
 		unit := 1.0
 		for _, larger := range []float64{60, 3600, 86400} {
@@ -94,9 +97,9 @@ var figures = []figure{{
 	title: "Unread records",
 	read: func(p history.Point) (float64, string) {
 		if p.Unread != nil && !p.UnreadExact { // a point does not say whether it is an upper bound or lacks a row
-			return orNaN(p.Unread), "~" + count(p.Unread)
+			return orNaN(p.Unread), "~" + present.Page.Count(p.Unread)
 		}
-		return orNaN(p.Unread), count(p.Unread)
+		return orNaN(p.Unread), present.Page.Count(p.Unread)
 	},
 	scale: func(highest float64) (float64, func(float64) string) {
 		return roundUp(highest), func(n float64) string { return text.Count(int64(n)) }
@@ -110,7 +113,7 @@ func orNaN[N ~int64 | ~float64](n *N) float64 {
 	return float64(*n)
 }
 
-// roundUp returns a round number, with a whole half, that is at least n.
+// roundUp returns a round number of at least n. It is even, so that the scale's middle label is whole.
 func roundUp(n float64) float64 {
 	power := math.Pow(10, math.Floor(math.Log10(max(n, 1))))
 	return 2 * power * max(1, math.Ceil(n/power/2))

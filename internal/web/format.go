@@ -9,10 +9,9 @@ import (
 	"time"
 
 	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/text"
 )
-
-const unknown = "–"
 
 var formats = template.FuncMap{
 	"link":      link,
@@ -21,12 +20,13 @@ var formats = template.FuncMap{
 	"duration":  text.Duration,
 	"plural":    text.Plural[int],
 	"number":    func(n int) string { return text.Count(int64(n)) },
-	"count":     count,
-	"unread":    unread,
-	"timeLag":   timeLag,
-	"rate":      rate,
-	"totals":    newTotals,
-	"tone":      tone,
+	"count":     present.Page.Count,
+	"unread":    present.Page.Unread,
+	"timeLag":   present.Page.TimeLag,
+	"rate":      present.Page.Rate,
+	"totals":    present.Page.Totals,
+	"tone":      present.ToneOf,
+	"ok":        func(v lag.Verdict) bool { return v == lag.OK },
 	"spark":     sparkline,
 	"logBar":    newLogBar,
 	"marks":     marks,
@@ -40,60 +40,11 @@ var formats = template.FuncMap{
 	"relative":  relative,
 }
 
-func count(n *int64) string {
-	if n == nil {
-		return unknown
-	}
-	return text.Count(*n)
-}
-
-func unread(n *int64, exact bool) string {
-	if n != nil && !exact {
-		return "≤ " + count(n)
-	}
-	return count(n)
-}
-
-func timeLag(seconds *lag.Seconds, exact bool) string {
-	switch {
-	case seconds == nil:
-		return unknown
-	case !exact:
-		return "~" + text.Duration(seconds.Duration())
-	}
-	return text.Duration(seconds.Duration())
-}
-
-func rate(perSecond *float64) string {
-	switch {
-	case perSecond == nil:
-		return unknown
-	case *perSecond > 0 && *perSecond < 0.1:
-		return "< 0.1/s"
-	case *perSecond > 0 && *perSecond < 10:
-		return fmt.Sprintf("%.1f/s", *perSecond)
-	}
-	return text.Count(int64(*perSecond+0.5)) + "/s"
-}
-
 func relative(now, t time.Time) string {
 	if t.After(now) {
 		return "in " + text.Duration(t.Sub(now))
 	}
 	return text.Duration(now.Sub(t).Truncate(time.Second)) + " ago"
-}
-
-// tone is the colour of a verdict, as a class.
-func tone(v lag.Verdict) string {
-	switch {
-	case v == lag.OK:
-		return "good"
-	case v == lag.Unknown:
-		return "unknown"
-	case v >= lag.Stopped:
-		return "bad"
-	}
-	return "warn"
 }
 
 // key makes an element's id from any names, so that a refresh can tell a row that moved from a new one.

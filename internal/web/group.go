@@ -9,6 +9,7 @@ import (
 	"example.com/tidemark/internal/history"
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/monitor"
+	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/when"
 )
 
@@ -26,8 +27,8 @@ type groupView struct {
 	Now  time.Time
 	// Group is nil if it is not, or no longer, in the snapshot. Its history may remain.
 	Group   *monitor.Group
-	Certain bool // that a missing group does not exist
-	Advice  []Step
+	Certain bool // the whole cluster was read, so a missing group does not exist
+	Advice  []present.Step
 	Rows    []lag.Row
 	Pager   pager
 
@@ -54,9 +55,7 @@ func (s *Server) groupPage(r *http.Request) (view, error) {
 	}
 	if g := snapshot.Group(v.Name); g != nil {
 		v.Group = new(g.WithRows())
-		if g.Verdict != lag.OK {
-			v.Advice = s.Advise(&v.Group.Group)
-		}
+		v.Advice = present.Advise(&v.Group.Group, s.Target)
 		rows := slices.Clone(v.Group.Rows)
 		slices.SortStableFunc(rows, func(a, b lag.Row) int { return cmp.Compare(b.Verdict, a.Verdict) })
 		v.Rows, v.Pager = paginate(r, rows)

@@ -40,7 +40,7 @@ func (s *Server) groupsPage(r *http.Request) (view, error) {
 	return view{template: "groups.html", title: "Consumer groups", data: list, live: true}, nil
 }
 
-// count takes the verdicts worst first.
+// count adds a group to the tallies. Calls must come sorted by verdict.
 func (l *groupList) count(v lag.Verdict) {
 	if len(l.Tallies) == 0 || l.Tallies[len(l.Tallies)-1].Verdict != v {
 		l.Tallies = append(l.Tallies, tally{Verdict: v})

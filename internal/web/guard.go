@@ -50,11 +50,11 @@ func (s security) hasLogin() bool {
 	return len(s.Users) > 0 || s.TLS.ClientAuth == "RequireAndVerifyClientCert" && s.hasClientCA()
 }
 
-// hasClientCA is false if clients are checked against the system's authorities, which serve anyone.
+// hasClientCA is false if clients are checked against the system's authorities, from which anyone can get a certificate.
 func (s security) hasClientCA() bool { return s.TLS.ClientCA != "" || s.TLS.ClientCAFile != "" }
 
 // visitor returns who has logged in, if anyone, for a request that changes or shows data. It reads
-// the file each time, as the toolkit does, so that emptying it does not open the door.
+// the file each time, as the toolkit does, so that removing its users does not let everyone in.
 func (s *Server) visitor(r *http.Request) (string, error) {
 	security, err := readSecurity(s.ConfigFile)
 	if err != nil {
@@ -87,7 +87,7 @@ func hostName(hostPort string) string {
 	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: hostPort}).Hostname()), ".")
 }
 
-// expects keeps out a page on another site whose name has been pointed at this machine.
+// expects reports whether a Host header names this server. It guards against DNS rebinding.
 func (s *Server) expects(host string) bool {
 	name := hostName(host)
 	if ip := net.ParseIP(name); ip != nil && (ip.IsLoopback() || !s.loopback) {

@@ -10,7 +10,7 @@ import (
 )
 
 func TestAClientCertificateIsALoginOnlyFromANamedAuthority(t *testing.T) {
-	s := &Server{Options: Options{ConfigFile: filepath.Join(t.TempDir(), "web.yml")}}
+	s := &Server{Options: Options{Access: Access{ConfigFile: filepath.Join(t.TempDir(), "web.yml")}}}
 	verified := &http.Request{TLS: &tls.ConnectionState{VerifiedChains: [][]*x509.Certificate{{{}}}}}
 	for authority, want := range map[string]bool{"": false, "client_ca_file: ca.pem": true, "client_ca: PEM": true} {
 		content := "tls_server_config:\n  client_auth_type: RequireAndVerifyClientCert\n  " + authority

@@ -96,8 +96,8 @@ func (s *Server) render(v view) ([]byte, error) {
 	return page.Bytes(), err
 }
 
-// link builds an address from pairs of parameter and value, leaving out the empty ones, a name aside.
-// Names go in the query, where no browser or proxy tidies them as it would a path.
+// link builds an address from pairs of parameter and value, leaving out empty values except that of "name".
+// Names go in the query, because browsers and proxies rewrite a path that holds ".." or "%2F".
 func link(path string, pairs ...string) string {
 	query := url.Values{}
 	for i := 0; i < len(pairs); i += 2 {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/present"
 )
 
 func TestLogBarShowsEachPartOfTheLog(t *testing.T) {
@@ -27,7 +28,7 @@ func TestLogBarShowsEachPartOfTheLog(t *testing.T) {
 		bar := newLogBar(lag.Row{LogStart: offset(r[0]), Committed: offset(r[1]), LastStable: offset(r[2]), HighWatermark: offset(r[3]), Lost: offset(r[4])})
 		var parts []string
 		for _, part := range bar.Parts {
-			parts = append(parts, part.Kind+" "+count(part.Offsets))
+			parts = append(parts, part.Kind+" "+present.Page.Count(part.Offsets))
 		}
 		got := strings.Join(parts, ", ")
 		if bar.Commit != nil {

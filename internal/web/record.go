@@ -2,12 +2,12 @@ package web
 
 import (
 	"net/http"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/cluster"
+	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/survey"
 )
 
@@ -16,6 +16,7 @@ type recordView struct {
 	Name, Record string
 	Partition    cluster.Partition
 	survey.Next
+	Note        *string
 	AllowWrites bool
 }
 
@@ -35,16 +36,16 @@ func (s *Server) recordPage(r *http.Request) (view, error) {
 		v.Next, err = survey.Peek(r.Context(), engine.Cluster, v.Name, v.Partition)
 		return err
 	})
-	v.Record = s.showRecord(v.Next.Record)
+	v.Record, v.Note = s.showRecord(v.Next.Record), present.PeekNote(v.Next)
 	return view{template: "record.html", title: "Next record of " + v.Name, data: v}, err
 }
 
+// showRecord returns nothing unless records may be shown.
 func (s *Server) showRecord(record *kgo.Record) string {
-	var shown strings.Builder
-	if record != nil && s.ShowRecords {
-		s.WriteRecord(&shown, record)
+	if record == nil || !s.ShowRecords {
+		return ""
 	}
-	return shown.String()
+	return present.NewRecord(record).Text(s.Now())
 }
 
 func parsePartition(name string) (cluster.Partition, error) {

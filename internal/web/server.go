@@ -6,20 +6,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"time"
 
 	toolkit "github.com/prometheus/exporter-toolkit/web"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/history"
 	"example.com/tidemark/internal/journal"
-	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/monitor"
+	"example.com/tidemark/internal/present"
 )
 
 // Monitor is what the pages need of a monitor.
@@ -31,9 +29,6 @@ type Monitor interface {
 	Interval() time.Duration
 }
 
-// Step is something to do about a group, with a command that does it.
-type Step struct{ Why, Command string }
-
 // Consumers are sample consumers that a visitor may start and stop.
 type Consumers interface {
 	// State says whether a group has such a consumer, and whether that is switched on.
@@ -41,26 +36,30 @@ type Consumers interface {
 	Switch(ctx context.Context, group string, on bool) error
 }
 
-// Options say what to serve, and to whom.
-type Options struct {
+// Access says where the server listens, who may use it, and what they may do.
+type Access struct {
 	// Address is the host:port to listen on. ExtraHosts are further names by which it is reached.
 	Address    string
 	ExtraHosts []string
 	// ConfigFile is a Prometheus web configuration file, for TLS and login.
 	ConfigFile               string
 	AllowWrites, ShowRecords bool
+}
+
+// Options say what to serve.
+type Options struct {
+	Access
 
 	ClusterName string
-	Monitor     Monitor
-	Metrics     http.Handler
-	// Journal is the engine's. It is needed only with AllowWrites.
+	// Target is how suggested commands reach the cluster.
+	Target  present.Target
+	Monitor Monitor
+	Metrics http.Handler
+	// Journal is the one that the engine writes to. It is needed only with AllowWrites.
 	Journal *journal.Journal
 	// WithEngine connects to the cluster for the length of work.
 	WithEngine func(ctx context.Context, work func(*change.Engine) error) error
-	// Advise and WriteRecord are the command line's, so that both say the same.
-	Advise      func(*lag.Group) []Step
-	WriteRecord func(io.Writer, *kgo.Record)
-	Demo        Consumers // nil outside the demo
+	Demo       Consumers // nil outside the demo
 
 	Now    func() time.Time
 	Logger *slog.Logger

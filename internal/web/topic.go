@@ -11,7 +11,7 @@ import (
 // topicView is a topic's page.
 type topicView struct {
 	Name    string
-	Certain bool // that no reader is missing
+	Certain bool // the whole cluster was read, so no reader is missing
 	Readers []lag.Group
 	Pager   pager
 }

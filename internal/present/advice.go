@@ -1,4 +1,4 @@
-package cli
+package present
 
 import (
 	"net/url"
@@ -10,51 +10,53 @@ import (
 	"example.com/tidemark/internal/text"
 )
 
-// step is something to do next. No suggested command changes anything as it
-// stands: those that write lack --execute.
-type step struct {
-	why, command string
-}
+// Step is something to do next. Its command is safe to paste: one that could
+// change anything lacks --execute.
+type Step struct{ Why, Command string }
 
-// advise says what to do about a group that is not ok.
-func (l *lagFlags) advise(g *lag.Group) []step {
-	run := func(verb string, flags ...string) string { return l.suggest("group "+verb, []string{g.Name}, flags...) }
+// Advise says what to do about a group, whose rows it needs. One that is ok gets no steps.
+func Advise(g *lag.Group, target Target) []Step {
+	run := func(verb string, flags ...string) string {
+		return target.Command("group "+verb, []string{g.Name}, flags...)
+	}
 	idle := g.Members != nil && len(g.Members) == 0
 	switch g.Verdict {
+	case lag.OK:
+		return nil
 	case lag.DataLost, lag.PastEnd:
 		why := "Plan to resume at the oldest record that is left"
 		if !idle {
 			why = "Stop its consumers, then plan to resume at the oldest record that is left"
 		}
-		return []step{{why, run("reset", append(topicFlags(g), "--to-earliest")...)}}
+		return []Step{{why, run("reset", append(topicFlags(g), "--to-earliest")...)}}
 	case lag.AtRisk:
 		limit := "retention.ms"
 		if g.Worst().Verdict != lag.AtRisk { // only the monitor's forecast puts a group at risk with no row at risk
 			limit = "retention.bytes"
 		}
-		return []step{{"Raise the topic's " + limit + ", get its consumers reading, and follow them", run("describe", "--watch")}}
+		return []Step{{"Raise the topic's " + limit + ", get its consumers reading, and follow them", run("describe", "--watch")}}
 	case lag.Stuck:
-		at := rowName(g.Worst())
-		return []step{
+		at := RowName(g.Worst())
+		return []Step{
 			{"See the record that it would read next", run("peek", "--topic", at)},
 			{"If that cannot be processed, stop its consumers and plan to skip it", run("skip", "--topic", at)},
 		}
 	case lag.Stopped:
 		if idle {
-			return []step{{"Start its consumers, and follow them", run("describe", "--watch")}}
+			return []Step{{"Start its consumers, and follow them", run("describe", "--watch")}}
 		}
-		return []step{{"See what its members own", run("describe")}}
+		return []Step{{"See what its members own", run("describe")}}
 	case lag.Blocked:
-		return []step{{"Have the producer end its transaction, and see the group go on", run("describe", "--watch")}}
+		return []Step{{"Have the producer end its transaction, and see the group go on", run("describe", "--watch")}}
 	case lag.FallingBehind:
-		return []step{{"Add consumers or speed them up, and follow the backlog", run("describe", "--watch")}}
+		return []Step{{"Add consumers or speed them up, and follow the backlog", run("describe", "--watch")}}
 	case lag.Behind:
-		return []step{{"Follow its progress", run("describe", "--watch")}}
+		return []Step{{"Follow its progress", run("describe", "--watch")}}
 	case lag.Expiring:
 		file := "offsets-" + url.QueryEscape(g.Name) + ".json"
-		return []step{{"Save its offsets while they last", run("backup") + " > " + text.ShellQuote(file)}}
+		return []Step{{"Save its offsets while they last", run("backup") + " > " + text.ShellQuote(file)}}
 	}
-	return []step{{"See each partition", run("describe")}}
+	return []Step{{"See each partition", run("describe")}}
 }
 
 // topicFlags names exactly the partitions that have the group's verdict, since a

@@ -1,4 +1,4 @@
-package web
+package present
 
 import (
 	"errors"
@@ -15,14 +15,16 @@ func TestATotalThatLacksARowIsNoUpperBound(t *testing.T) {
 	exact.Backlog = &lag.Backlog{Count: 6, CountExact: true, Oldest: now.Add(-5 * time.Second), OldestExact: true}
 	bounded.Backlog = &lag.Backlog{Count: 6, Oldest: now.Add(-5 * time.Second)}
 	down := lag.Position{Log: &lag.Log{Err: errors.New("no leader")}, Committed: 4}
-	for want, positions := range map[totals][]lag.Position{
-		{"5s", "6", "6", "0"}:                {exact},
-		{"~5s", "≤ 12", "12", "0"}:           {exact, bounded},
-		{"5s+", "6+", "6+", "0+"}:            {exact, down},
-		{unknown, unknown, unknown, unknown}: {down},
+	downUncommitted := lag.Position{Log: down.Log, Committed: lag.NoCommit}
+	for want, positions := range map[Totals][]lag.Position{
+		{"5s", "6", "6", "0"}:      {exact},
+		{"~5s", "≤ 12", "12", "0"}: {exact, bounded},
+		{"5s+", "6+", "6+", "0+"}:  {exact, down},
+		{"5s", "6+", "6", "0"}:     {exact, downUncommitted},
+		{"–", "–", "–", "–"}:       {down},
 	} {
 		report := lag.Evaluate(&lag.Snapshot{Groups: []lag.GroupState{{ReadAt: now, Positions: positions}}}, lag.Rules{MaxTimeLag: time.Minute})
-		if got := newTotals(report.Groups[0]); got != want {
+		if got := Page.Totals(report.Groups[0]); got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}

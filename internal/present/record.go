@@ -1,10 +1,9 @@
-package cli
+package present
 
 import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"time"
@@ -17,52 +16,36 @@ import (
 	"example.com/tidemark/internal/verbatim"
 )
 
-// How much of a key, value or header a terminal is shown. JSON has all of it.
+// How much of a key, value or header Text shows. JSON has all of it.
 const (
 	shownText   = 4096
 	shownBinary = 256
 )
 
-// parsePartition reads the "topic:partition" of a --topic flag.
-func parsePartition(arg string) (cluster.Partition, error) {
-	p, ok := cluster.ParsePartition(arg)
-	if !ok {
-		return cluster.Partition{}, usageErrorf("--topic must name one partition, as in orders:0; got %q", arg)
-	}
-	return p, nil
-}
-
-// checkTopicNames is for --topic flags that take whole topics.
-func checkTopicNames(topics []string) error {
-	for _, topic := range topics {
-		if topic == "" || strings.Contains(topic, ":") {
-			return usageErrorf("--topic takes a topic's name here, without partitions; got %q", topic)
-		}
-	}
-	return nil
-}
-
-// recordView is a record as JSON shows it.
-type recordView struct {
+// Record is the view of a Kafka record: its fields are the JSON, and Text is for people.
+// The zero value stands for no record, and has only nulls.
+type Record struct {
 	Offset        *int64           `json:"offset"`
 	Timestamp     *time.Time       `json:"timestamp"`
 	Key           *verbatim.String `json:"key"`
 	KeySchemaID   *int32           `json:"key_schema_id,omitempty"`
 	Value         *verbatim.String `json:"value"`
 	ValueSchemaID *int32           `json:"value_schema_id,omitempty"`
-	Headers       []headerView     `json:"headers"`
+	Headers       []Header         `json:"headers"`
 
 	record *kgo.Record
 }
 
-type headerView struct {
+// Header is one of a record's headers.
+type Header struct {
 	Key   verbatim.String  `json:"key"`
 	Value *verbatim.String `json:"value"`
 }
 
-func newRecordView(r *kgo.Record) recordView {
-	v := recordView{
-		Offset: &r.Offset, Headers: []headerView{}, record: r,
+// NewRecord returns the view of r. A timestamp that is unset, or that JSON cannot hold, is null.
+func NewRecord(r *kgo.Record) Record {
+	v := Record{
+		Offset: &r.Offset, Headers: []Header{}, record: r,
 		Key: verbatimOrNull(r.Key), KeySchemaID: schemaID(r.Key),
 		Value: verbatimOrNull(r.Value), ValueSchemaID: schemaID(r.Value),
 	}
@@ -70,9 +53,16 @@ func newRecordView(r *kgo.Record) recordView {
 		v.Timestamp = &at
 	}
 	for _, h := range r.Headers {
-		v.Headers = append(v.Headers, headerView{Key: verbatim.String(h.Key), Value: verbatimOrNull(h.Value)})
+		v.Headers = append(v.Headers, Header{Key: verbatim.String(h.Key), Value: verbatimOrNull(h.Value)})
 	}
 	return v
+}
+
+func verbatimOrNull(b []byte) *verbatim.String {
+	if b == nil {
+		return nil
+	}
+	return new(verbatim.String(b))
 }
 
 // schemaID recognises Confluent's framing: a zero byte, then the id in four.
@@ -86,8 +76,8 @@ func schemaID(data []byte) *int32 {
 	return nil
 }
 
-// write shows the record to a person.
-func (v recordView) write(w io.Writer, now time.Time) {
+// Text returns the record as labelled lines, with nothing that a terminal would act on.
+func (v Record) Text(now time.Time) string {
 	when := "none"
 	if v.Timestamp != nil {
 		when = v.Timestamp.Format("2006-01-02T15:04:05.000Z07:00")
@@ -97,22 +87,17 @@ func (v recordView) write(w io.Writer, now time.Time) {
 			when += " (in the future)"
 		}
 	}
-	writeField(w, "Offset", strconv.FormatInt(*v.Offset, 10))
-	writeField(w, "Time", when)
-	writeField(w, "Key", showBytes(v.record.Key, v.KeySchemaID)...)
+	var out strings.Builder
+	text.WriteField(&out, "Offset", strconv.FormatInt(*v.Offset, 10))
+	text.WriteField(&out, "Time", when)
+	text.WriteField(&out, "Key", showBytes(v.record.Key, v.KeySchemaID)...)
 	for _, h := range v.record.Headers {
 		lines := showBytes(h.Value, nil)
 		lines[0] = text.Safe(h.Key) + ": " + lines[0]
-		writeField(w, "Header", lines...)
+		text.WriteField(&out, "Header", lines...)
 	}
-	writeField(w, "Value", showBytes(v.record.Value, v.ValueSchemaID)...)
-}
-
-func writeField(w io.Writer, label string, lines ...string) {
-	for _, line := range lines {
-		fmt.Fprintf(w, "%-10s %s\n", label, line)
-		label = ""
-	}
+	text.WriteField(&out, "Value", showBytes(v.record.Value, v.ValueSchemaID)...)
+	return out.String()
 }
 
 // showBytes returns text as safe lines, and anything else as a hex dump.

@@ -1,0 +1,114 @@
+// Package service runs a monitor together with its alerts, its metrics and the HTTP
+// server. It is all that `tidemark monitor` does once the flags are read.
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"example.com/tidemark/internal/alert"
+	"example.com/tidemark/internal/journal"
+	"example.com/tidemark/internal/metrics"
+	"example.com/tidemark/internal/text"
+	"example.com/tidemark/internal/web"
+)
+
+// Options say what to watch and what to serve.
+type Options struct {
+	Cluster Cluster
+	// DataDir holds the history and the alerts' state. If empty, it is the user's data directory.
+	DataDir string
+	// ConfigFile is tidemark.yaml, if there is one. Getenv reads the variables that it names.
+	ConfigFile string
+	Getenv     func(string) string
+
+	HTTP web.Access
+	// Journal records the dashboard's changes. It is needed only with HTTP.AllowWrites.
+	Journal *journal.Journal
+	Demo    web.Consumers // nil outside the demo
+
+	// Dialects, TotalsOnly and Version are as in metrics.Options.
+	Dialects   []metrics.Dialect
+	TotalsOnly bool
+	Version    string
+
+	// Log takes warnings, a line at a time, from several goroutines.
+	Log io.Writer
+	Now func() time.Time
+}
+
+func (o *Options) warnf(format string, args ...any) {
+	fmt.Fprintf(o.Log, "warning: %s\n", text.Safe(fmt.Sprintf(format, args...)))
+}
+
+// Service holds its address and its data directory from New until Run returns.
+type Service struct {
+	cluster *watchedCluster
+	server  *web.Server
+}
+
+// New checks all that can be checked without Kafka, opens the history and binds the address.
+func New(opts Options) (*Service, error) {
+	config, err := opts.loadConfig()
+	if err != nil {
+		return nil, err
+	}
+	c, err := openCluster(&opts, opts.Cluster, config)
+	if err != nil {
+		return nil, err
+	}
+	server, err := web.Listen(web.Options{
+		Access: opts.HTTP, Journal: opts.Journal, Demo: opts.Demo, Now: opts.Now,
+		Logger:      slog.New(slog.NewTextHandler(opts.Log, &slog.HandlerOptions{Level: slog.LevelWarn})),
+		ClusterName: cmp.Or(c.Name, strings.Join(c.Bootstrap, ", ")),
+		Target:      c.Target, Monitor: c.monitor, WithEngine: c.withEngine,
+		Metrics: metrics.Handler(c.monitor.Snapshot, metrics.Options{
+			Dialects: opts.Dialects, TotalsOnly: opts.TotalsOnly, Version: opts.Version, Now: opts.Now,
+			ClusterName: c.Name, Deliveries: c.alerts.Deliveries,
+		}),
+	})
+	if err != nil {
+		c.monitor.Close()
+		return nil, err
+	}
+	return &Service{cluster: c, server: server}, nil
+}
+
+func (o *Options) loadConfig() (alert.Config, error) {
+	if o.ConfigFile == "" {
+		return alert.Config{}, nil
+	}
+	config, err := alert.LoadConfig(o.ConfigFile, o.Getenv)
+	if err == nil && config.Empty() {
+		o.warnf("%s has no routes under alerts, so no alert will be sent", o.ConfigFile)
+	}
+	return config, err
+}
+
+// URL returns the address of the dashboard.
+func (s *Service) URL() string { return s.server.URL() }
+
+// Run watches and serves until ctx ends, and returns nil once all has stopped. If the
+// monitor or the server fails, it stops the other and returns the error.
+func (s *Service) Run(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	parts := []func(context.Context) error{s.cluster.run, s.server.Serve}
+	errs := make([]error, len(parts))
+	var wg sync.WaitGroup
+	for i, run := range parts {
+		wg.Go(func() {
+			defer stop()
+			errs[i] = run(ctx)
+		})
+	}
+	wg.Wait()
+	return errors.Join(errs...)
+}

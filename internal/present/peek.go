@@ -1,0 +1,28 @@
+package present
+
+import (
+	"fmt"
+
+	"example.com/tidemark/internal/survey"
+)
+
+// PeekNote explains why there is no next record, or why it is not the one at the
+// committed offset. It is nil if there is nothing to explain.
+func PeekNote(next survey.Next) *string {
+	const reset = "auto.offset.reset decides where a consumer starts."
+	switch {
+	case next.Committed != nil && *next.Committed > next.HighWatermark:
+		return new(fmt.Sprintf("The commit lies past the end of the log, at %d, so %s", next.HighWatermark, reset))
+	case next.Record == nil && next.LastStable < next.HighWatermark:
+		return new(fmt.Sprintf("There is nothing to read until the transaction that opened at offset %d ends.", next.LastStable))
+	case next.Record == nil:
+		return new("There is nothing to read.")
+	case next.Committed == nil:
+		return new("This is the oldest record. The group has no commit here, so " + reset)
+	case *next.Committed < next.Start:
+		return new("This is the oldest record that is left. The commit lies before it, so " + reset)
+	case *next.Committed < next.Record.Offset:
+		return new("The offsets before it hold no records for a consumer: they are transaction markers, aborted or compacted away.")
+	}
+	return nil
+}
