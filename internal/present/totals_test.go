@@ -2,6 +2,8 @@ package present
 
 import (
 	"errors"
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,6 +28,10 @@ func TestATotalThatLacksARowIsNoUpperBound(t *testing.T) {
 		report := lag.Evaluate(&lag.Snapshot{Groups: []lag.GroupState{{ReadAt: now, Positions: positions}}}, lag.Rules{MaxTimeLag: time.Minute})
 		if got := Page.Totals(report.Groups[0]); got != want {
 			t.Errorf("got %+v, want %+v", got, want)
+		}
+		ascii := strings.NewReplacer("≤ ", "<=", "–", "-").Replace(fmt.Sprint(want))
+		if got := fmt.Sprint(Terminal.Totals(report.Groups[0])); got != ascii {
+			t.Errorf("a terminal got %s, want %s", got, ascii)
 		}
 	}
 }

@@ -1,0 +1,53 @@
+package web_test
+
+import (
+	"cmp"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/tidemark/internal/journal"
+	"example.com/tidemark/internal/monitor/monitortest"
+	"example.com/tidemark/internal/present"
+	"example.com/tidemark/internal/web"
+	"example.com/tidemark/internal/web/webtest"
+)
+
+// site is a running dashboard, and the cluster that it shows.
+type site struct {
+	*webtest.Site
+	kafka   *monitortest.Scene
+	journal *journal.Journal
+}
+
+// monitored returns the dashboard of a broker whose groups stand at 4 of 10 records on orders:0.
+func monitored(t *testing.T, groups []string, access web.Access) *site {
+	s := &site{kafka: monitortest.Embedded(t)}
+	s.produce(10)
+	for _, group := range groups {
+		s.kafka.Commit(group, 4)
+	}
+	opts := webtest.Options(s.kafka)
+	access.Address = cmp.Or(access.Address, opts.HTTP.Address)
+	opts.HTTP, opts.Cluster.Target, s.journal = access, present.Target{Bootstrap: "kafka:9092"}, opts.Journal
+	s.Site, _ = webtest.Serve(t, opts)
+	return s
+}
+
+func (s *site) produce(n int) {
+	records := make([]*kgo.Record, n)
+	for i := range records {
+		records[i] = &kgo.Record{Topic: "orders", Value: []byte("<script>secret</script>")}
+	}
+	client := s.kafka.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	s.kafka.Must(client.ProduceSync(s.kafka.Context(), records...).FirstErr())
+}
+
+func (s *site) wantCommit(group string, offset int64) {
+	s.kafka.Helper()
+	commits, err := s.kafka.Admin.FetchOffsets(s.kafka.Context(), group)
+	s.kafka.Must(err)
+	if got, _ := commits.Lookup("orders", 0); got.At != offset {
+		s.kafka.Fatalf("group %q has %+v, want the commit at %d", group, commits, offset)
+	}
+}
