@@ -9,9 +9,9 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/klauspost/compress/gzhttp"
 	"github.com/klauspost/compress/gzip"
 
 	"example.com/tidemark/internal/alert"
@@ -51,22 +51,12 @@ type Options struct {
 
 // Handler serves the latest snapshot.
 func Handler(snapshot func() *monitor.Snapshot, opts Options) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	// The options are constants, and valid.
+	compress, _ := gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed), gzhttp.EnableZstd(false), gzhttp.MinSize(0))
+	return compress(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-		w.Header().Add("Vary", "Accept-Encoding")
-		var body io.Writer = w
-		if acceptsGzip(r.Header.Get("Accept-Encoding")) {
-			w.Header().Set("Content-Encoding", "gzip")
-			compressed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
-			defer compressed.Close()
-			body = compressed
-		}
-		_ = Write(body, snapshot(), opts) // it fails only when the scraper has gone
-	})
-}
-
-func acceptsGzip(header string) bool {
-	return slices.ContainsFunc(strings.Split(header, ","), func(s string) bool { return strings.TrimSpace(s) == "gzip" })
+		_ = Write(w, snapshot(), opts) // it fails only when the scraper has gone
+	}))
 }
 
 // Write writes one scrape.
