@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 
-	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"example.com/tidemark/internal/text"
@@ -25,7 +24,7 @@ type inputLine struct {
 func readLines(ctx context.Context, r io.Reader, longest int) <-chan inputLine {
 	lines := make(chan inputLine, 16)
 	go func() {
-		in := bufio.NewReaderSize(skipByteOrderMark(r), 64<<10)
+		in := bufio.NewReaderSize(decodeInput(r), 64<<10)
 		for more := true; more; {
 			line := readLine(in, longest)
 			select {
@@ -39,20 +38,19 @@ func readLines(ctx context.Context, r io.Reader, longest int) <-chan inputLine {
 	return lines
 }
 
-// skipByteOrderMark also turns UTF-16, as PowerShell saves it, into UTF-8.
-// Input with no mark passes byte for byte.
-func skipByteOrderMark(r io.Reader) io.Reader {
+// decodeInput keeps the decoder away from input that cannot start with a byte order mark. The
+// decoder waits for three bytes, and would hold back a shorter first line until the next is typed.
+func decodeInput(r io.Reader) io.Reader {
 	var first [1]byte
 	n, err := io.ReadFull(r, first[:])
 	if err != nil {
 		return failedReader{err}
 	}
 	r = io.MultiReader(bytes.NewReader(first[:n]), r)
-	// Looking for a mark waits for three bytes, which a typed line may not have.
 	if first[0] < 0xef {
 		return r
 	}
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	return transform.NewReader(r, text.Decoder())
 }
 
 type failedReader struct{ err error }

@@ -17,6 +17,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
+
+	"example.com/tidemark/internal/text"
 )
 
 const (
@@ -117,7 +119,7 @@ func (l *login) endpointTLS(host string) *tls.Config {
 func tokenFile(path string) func(context.Context) (string, error) {
 	return func(context.Context) (string, error) {
 		data, err := os.ReadFile(path)
-		token := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
+		token := strings.TrimSpace(string(text.Decode(data)))
 		if err == nil && token == "" {
 			err = fmt.Errorf("%s is empty", path)
 		}

@@ -16,6 +16,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"example.com/tidemark/internal/text"
 )
 
 const maxFileSize = 16 << 20
@@ -176,8 +178,7 @@ func readFile(path string, open access) (contents, error) {
 }
 
 func decode(data []byte, open access) (contents, error) {
-	// Dropping the zeros turns UTF-16 into the ASCII that PEM is made of.
-	ascii := bytes.ReplaceAll(data, []byte{0}, nil)
+	decoded := text.Decode(data)
 	switch {
 	case len(data) > maxFileSize:
 		return contents{}, errors.New("too large for a key or certificate file")
@@ -185,8 +186,8 @@ func decode(data []byte, open access) (contents, error) {
 		return readJKS(data, open)
 	case bytes.HasPrefix(data, []byte("\xce\xce\xce\xce")):
 		return contents{}, errors.New("JCEKS is not supported; convert it with keytool -importkeystore -deststoretype PKCS12")
-	case bytes.Contains(ascii, []byte(pemStart)):
-		return readPEM(ascii, open)
+	case bytes.Contains(decoded, []byte(pemStart)):
+		return readPEM(decoded, open)
 	case isPKCS12(data):
 		return readPKCS12(data, open)
 	}

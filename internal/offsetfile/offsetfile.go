@@ -12,7 +12,7 @@ import (
 	"regexp"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
+	"example.com/tidemark/internal/text"
 )
 
 // MaxSize is the size in bytes of the largest file that is read or written.
@@ -82,32 +82,17 @@ func decode(data []byte) ([]byte, error) {
 	if bytes.HasPrefix(data, []byte("PK\x03\x04")) || bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")) {
 		return nil, lineError(1, "this is a workbook or an archive: save the sheet as CSV")
 	}
-	if order, ok := utf16Order(data); ok {
-		text, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
-		if err != nil {
-			return nil, lineError(1, "the file is not valid UTF-16: %w", err)
-		}
-		if len(data)%2 != 0 {
-			return nil, lineError(lineAt(text, len(text)), "the file is cut short in the middle of a character")
-		}
-		data = text
+	data = bytes.TrimLeft(text.Decode(data), "\ufeff") // a mark may be doubled
+	if bytes.IndexByte(data[:min(len(data), 2)], 0) >= 0 {
+		return nil, lineError(1, "binary data, or UTF-16 with no byte order mark: save the file as UTF-8")
 	}
-	data = bytes.TrimLeft(data, "\ufeff")
+	if bytes.HasSuffix(data, []byte("\ufffd")) {
+		return nil, lineError(lineAt(data, len(data)), "the file is cut short in the middle of a character")
+	}
 	if !bytes.Contains(data, []byte("\n")) {
 		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	}
 	return data, nil
-}
-
-func utf16Order(data []byte) (unicode.Endianness, bool) {
-	switch {
-	case len(data) < 2:
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		return unicode.LittleEndian, true
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		return unicode.BigEndian, true
-	}
-	return unicode.LittleEndian, false
 }
 
 func lineAt(data []byte, position int) int {

@@ -69,8 +69,6 @@ func TestEveryEncodingReadsAlike(t *testing.T) {
 		"UTF-8 with a mark": "\ufeff" + text,
 		"UTF-16LE":          inUTF16(binary.LittleEndian, "\ufeff"+text),
 		"UTF-16BE":          inUTF16(binary.BigEndian, "\ufeff"+text),
-		"UTF-16LE, no mark": inUTF16(binary.LittleEndian, text),
-		"UTF-16BE, no mark": inUTF16(binary.BigEndian, text),
 		"ISO 8859-1":        "a=1\nb=gr\xf6\xdfe",
 		"mixed":             "# f\xfcr\n" + text,
 		"Ctrl-Z":            text + "\x1a",
@@ -87,7 +85,8 @@ func TestErrorsNameFileAndLineAndQuoteNothing(t *testing.T) {
 		{"a=1\nb=x\\\n C:\\users\\hunter2", `line 2: \u must be followed`},
 		{"a=hunter2\\u12", `line 1: \u must be followed`},
 		{"a=1\n\nhunter2\x00", "line 3: binary data"},
-		{"\xff\xfea\x00=", "middle of a UTF-16 character"},
+		{"\xff\xfea\x00=", "middle of a character"},
+		{inUTF16(binary.LittleEndian, "a=hunter2"), "line 1: binary data, or UTF-16 with no byte order mark"},
 		{strings.Repeat("#", maxFileSize+1), "too large"},
 	} {
 		path := save(t, c.contents)
