@@ -40,7 +40,7 @@ func newRig(t *testing.T, kind, settings string, opts ...brokertest.Option) *rig
 	receiver := httptest.NewServer(http.HandlerFunc(r.receive))
 	t.Cleanup(receiver.Close)
 	var err error
-	r.config, err = parseConfig(fmt.Appendf(nil, "dashboard_url: http://dashboard.test/\nalerts: [{type: %s, url: '%s/%s', %s}]", kind, receiver.URL, secret, settings), testSources)
+	r.config, err = parseConfig(t, fmt.Sprintf("dashboard_url: http://dashboard.test/\nalerts: [{type: %s, url: '%s/%s', %s}]", kind, receiver.URL, secret, settings))
 	must(t, err)
 	r.opts = Options{Cluster: "prod", StateFile: filepath.Join(t.TempDir(), "alerts.json"), Now: r.Now, Warn: func(format string, args ...any) {
 		r.mu.Lock()

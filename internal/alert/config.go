@@ -1,31 +1,29 @@
 package alert
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
+	"cmp"
+	"errors"
+	"maps"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
-	"go.yaml.in/yaml/v3"
-
+	"example.com/tidemark/internal/config"
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/pattern"
 )
 
-const (
-	configVersion = "1"
-	defaultHold   = 2 * time.Minute
-)
+const defaultHold = 2 * time.Minute
 
 // defaultVerdicts leave out those that a healthy group may have for long.
 var defaultVerdicts = []lag.Verdict{
 	lag.DataLost, lag.AtRisk, lag.PastEnd, lag.Stuck, lag.Stopped, lag.Blocked, lag.FallingBehind, lag.Expiring,
 }
 
-// Config is a tidemark.yaml. Its zero value sends nothing.
+// Config is the routes of a tidemark.yaml, checked and with their secrets. Its zero value sends nothing.
 type Config struct {
 	dashboard string
 	routes    []*route
@@ -47,101 +45,112 @@ type route struct {
 	labels   map[string]string
 }
 
-// LoadConfig reads a file. An error names the line, and never holds a secret.
+// LoadConfig reads a file for its routes alone.
 func LoadConfig(path string, getenv func(string) string) (Config, error) {
-	data, err := os.ReadFile(path)
+	file, err := config.Load(path)
 	if err != nil {
-		return Config{}, fmt.Errorf("cannot read the configuration: %w", err)
+		return Config{}, err
 	}
-	readFile := func(name string) ([]byte, error) {
-		if !filepath.IsAbs(name) {
-			name = filepath.Join(filepath.Dir(path), name)
-		}
-		return os.ReadFile(name)
-	}
-	config, err := parseConfig(data, sources{getenv, readFile})
-	if err != nil {
-		return Config{}, fmt.Errorf("%s: %w", path, err)
-	}
-	return config, nil
+	return NewConfig(file, getenv)
 }
 
-func parseConfig(data []byte, from sources) (config Config, err error) {
-	roots, err := documents(data)
-	switch {
-	case err != nil:
-		return config, syntaxError(data, err)
-	case len(roots) == 0:
-		return config, nil
-	case len(roots) > 1:
-		return config, errorAt(roots[1], "a second document starts here; the file must hold one")
+// NewConfig checks a file's routes. An error names the line, and never holds a secret.
+func NewConfig(file *config.File, getenv func(string) string) (Config, error) {
+	c := Config{dashboard: file.DashboardURL}
+	if err := checkURL(c.dashboard); c.dashboard != "" && err != nil {
+		return Config{}, file.At("dashboard_url").Errorf("%w", err)
 	}
-	root := roots[0]
-	// A newer file is to be refused as such, and not for some key that is new.
-	for i := 0; root.Kind == yaml.MappingNode && i+1 < len(root.Content); i += 2 {
-		if v := root.Content[i+1]; root.Content[i].Value == "version" && v.Value != configVersion {
-			return config, errorAt(v, "this Tidemark reads only version %s", configVersion)
+	for i, entry := range file.Alerts {
+		at := file.At("alerts", i)
+		r, err := newRoute(entry, at, getenv)
+		if err != nil {
+			return Config{}, err
 		}
+		if slices.ContainsFunc(c.routes, func(other *route) bool { return other.name == r.name }) {
+			return Config{}, at.Errorf("two routes are named %q; give each its own name", r.name)
+		}
+		c.routes = append(c.routes, r)
 	}
-	err = readMapping(root, map[string]reader{
-		"version":       func(*yaml.Node) error { return nil },
-		"dashboard_url": into(&config.dashboard, parseURL),
-		"alerts": each(func(n *yaml.Node) error {
-			r, err := parseRoute(n, from)
-			if err == nil && slices.ContainsFunc(config.routes, func(other *route) bool { return other.name == r.name }) {
-				return errorAt(n, "two routes are named %q; give each its own name", r.name)
-			}
-			config.routes = append(config.routes, r)
-			return err
-		}),
-	})
-	return config, err
+	return c, nil
 }
 
-func parseRoute(n *yaml.Node, from sources) (*route, error) {
-	r := &route{hold: defaultHold, blind: true, labels: map[string]string{}}
-	readers := map[string]reader{
-		"name":           into(&r.name, parseName),
-		"type":           into(&r.kind, parseKind),
-		"groups":         list(&r.groups.Include, pattern.Parse),
-		"exclude_groups": list(&r.groups.Exclude, pattern.Parse),
-		"verdicts":       list(&r.verdicts, parseVerdict),
-		"hold":           into(&r.hold, parseHold),
-		"blind":          into(&r.blind, parseBool),
-		"labels":         r.readLabels,
+var (
+	routeName = regexp.MustCompile(`^[\pL\d_ .-]{1,40}$`)
+	labelName = regexp.MustCompile(`^[a-zA-Z_]\w*$`)
+)
+
+func newRoute(e config.Route, at config.Place, getenv func(string) string) (r *route, err error) {
+	kind := strings.ToLower(e.Type)
+	r = &route{
+		name: cmp.Or(e.Name, kind), kind: kind, groups: pattern.Filter{Include: e.Groups, Exclude: e.ExcludeGroups},
+		hold: defaultHold, blind: e.Blind == nil || bool(*e.Blind), labels: map[string]string{},
 	}
-	from.addSecret(readers, "url", &r.url, parseURL)
-	from.addSecret(readers, "token", &r.token, parseToken)
-	switch err := readMapping(n, readers); {
-	case err != nil:
+	maps.Copy(r.labels, e.Labels)
+	if e.Hold != nil {
+		r.hold = time.Duration(*e.Hold)
+	}
+	if r.url, err = at.Secret(config.Secret{Key: "url", Literal: e.URL, Env: e.URLEnv, File: e.URLFile}, getenv, checkURL); err != nil {
 		return nil, err
-	case r.kind == "":
-		return nil, errorAt(n, "a route needs a type: %s", strings.Join(kinds, ", "))
+	}
+	if r.token, err = at.Secret(config.Secret{Key: "token", Literal: e.Token, Env: e.TokenEnv, File: e.TokenFile}, getenv, checkToken); err != nil {
+		return nil, err
+	}
+	if r.verdicts, err = parseVerdicts(e.Verdicts, at.At("verdicts")); err != nil {
+		return nil, err
+	}
+	switch {
+	case kind == "":
+		return nil, at.Errorf("a route needs a type: %s", strings.Join(kinds, ", "))
+	case !slices.Contains(kinds, kind):
+		return nil, at.At("type").Errorf("%s is not one of %s", config.Quote(e.Type), strings.Join(kinds, ", "))
 	case r.url == "":
-		return nil, errorAt(n, "a route needs a url, url_env or url_file")
+		return nil, at.Errorf("a route needs a url, url_env or url_file")
+	case !routeName.MatchString(r.name):
+		return nil, at.At("name").Errorf("a name has up to 40 letters, digits, spaces and . _ -")
 	}
-	if r.name == "" {
-		r.name = r.kind
-	}
-	if r.verdicts == nil {
-		r.verdicts = defaultVerdicts
-	}
-	return r, nil
+	return r, checkLabels(r.labels, at.At("labels"))
 }
 
-var labelName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]*$`)
-
-func (r *route) readLabels(n *yaml.Node) error {
-	return eachPair(n, func(key, value *yaml.Node) error {
+func checkLabels(labels map[string]string, at config.Place) error {
+	for _, name := range slices.Sorted(maps.Keys(labels)) {
 		switch {
-		case !labelName.MatchString(key.Value):
-			return errorAt(key, "a label's name may hold only letters, digits and _")
-		case slices.Contains([]string{"alertname", "cluster", "group", "verdict"}, key.Value):
-			return errorAt(key, "the label %s is set by Tidemark", key.Value)
+		case !labelName.MatchString(name):
+			return at.At(name).Errorf("a label's name may hold only letters, digits and _")
+		case slices.Contains([]string{"alertname", "cluster", "group", "verdict"}, name):
+			return at.At(name).Errorf("this label is set by Tidemark")
 		}
-		return scalar(func(s string) error {
-			r.labels[key.Value] = s
-			return nil
-		})(value)
-	})
+	}
+	return nil
+}
+
+func parseVerdicts(words []string, at config.Place) ([]lag.Verdict, error) {
+	if words == nil {
+		return defaultVerdicts, nil
+	}
+	var names []string
+	for v := lag.DataLost; v > lag.Unknown; v-- {
+		names = append(names, v.String())
+	}
+	verdicts := make([]lag.Verdict, len(words))
+	for i, word := range words {
+		if word = strings.ToLower(word); !slices.Contains(names, word) || verdicts[i].UnmarshalText([]byte(word)) != nil {
+			return nil, at.At(i).Errorf("%s is not one of %s", config.Quote(word), strings.Join(names, ", "))
+		}
+	}
+	return verdicts, nil
+}
+
+func checkURL(s string) error {
+	u, err := url.Parse(s)
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" || strings.ContainsFunc(s, unicode.IsSpace) {
+		return errors.New("want a URL that starts with http:// or https://, with a host and no spaces")
+	}
+	return nil
+}
+
+func checkToken(s string) error {
+	if s == "" || strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return errors.New(`want the token alone, on one line and without "Bearer"`)
+	}
+	return nil
 }

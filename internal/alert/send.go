@@ -101,7 +101,7 @@ func withoutURL(err error) error {
 // alertmanagerURL takes the address of Alertmanager, or of its API.
 func alertmanagerURL(base string) string {
 	const api = "/api/v2/alerts"
-	u, _ := url.Parse(base) // parseURL has accepted it
+	u, _ := url.Parse(base) // checkURL has accepted it
 	u.Path, u.RawPath = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), api)+api, ""
 	return u.String()
 }
