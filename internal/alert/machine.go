@@ -184,7 +184,7 @@ func groupNotice(g *monitor.Group) notice {
 }
 
 func severity(v lag.Verdict) string {
-	if v >= lag.AtRisk {
+	if v.Severity() == lag.Critical {
 		return "critical"
 	}
 	return "warning"
@@ -216,7 +216,7 @@ func (r *route) outcome(s *monitor.Snapshot, group string, i *incident, troubles
 		return ""
 	}
 	loss := ""
-	if *i.Notice.Verdict >= lag.AtRisk && g.LostTotal > 0 {
+	if i.Notice.Verdict.Severity() == lag.Critical && g.LostTotal > 0 {
 		loss = fmt.Sprintf(" In all it has lost %s.", text.Plural(g.LostTotal, "offset"))
 	}
 	return fmt.Sprintf("It is now %s. %s%s", g.Verdict, g.Reason, loss)

@@ -13,9 +13,6 @@ import (
 	"example.com/tidemark/internal/survey"
 )
 
-// watchBudget is smaller than a single reading's, as it is spent again and again.
-const watchBudget = survey.DefaultBudget / 4
-
 type groupDescribe struct {
 	*lagFlags
 	all, watch bool
@@ -63,14 +60,14 @@ func (d *groupDescribe) run(ctx context.Context, groups []string) error {
 	case d.interval <= 0:
 		return usageErrorf("--interval must be above zero")
 	}
-	req, err := d.request(groups)
+	collector, err := d.collector(groups)
 	if err != nil {
 		return err
 	}
 	if d.watch {
-		return d.follow(ctx, req)
+		return d.follow(ctx, collector)
 	}
-	report, complete, err := d.judge(ctx, req)
+	report, complete, err := d.judge(ctx, collector)
 	if err != nil {
 		return err
 	}
@@ -90,18 +87,15 @@ func (d *groupDescribe) run(ctx context.Context, groups []string) error {
 
 // follow describes the groups until it is interrupted. It rides out failures,
 // and shows them in place of figures that would be stale.
-func (d *groupDescribe) follow(ctx context.Context, req survey.Request) error {
+func (d *groupDescribe) follow(ctx context.Context, collector *survey.Collector) error {
 	c, err := d.cluster(ctx)
 	if err != nil {
 		return err
 	}
 	defer c.Client().Close()
-	if !d.exact {
-		req.Budget = watchBudget
-	}
-	window := lag.Window{Length: d.window}
+	judge := d.newJudge()
 	for {
-		report := d.refresh(ctx, c, req, &window)
+		report := d.refresh(ctx, c, collector, judge)
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -111,15 +105,14 @@ func (d *groupDescribe) follow(ctx context.Context, req survey.Request) error {
 	}
 }
 
-func (d *groupDescribe) refresh(ctx context.Context, c *cluster.Cluster, req survey.Request, window *lag.Window) lag.Report {
+func (d *groupDescribe) refresh(ctx context.Context, c *cluster.Cluster, collector *survey.Collector, judge *lag.Judge) lag.Report {
 	ctx, cancel := d.withDeadline(ctx, 0)
 	defer cancel()
-	began := d.app.Now()
-	snapshot, err := survey.Take(ctx, c, req)
+	snapshot, err := collector.Collect(ctx, c, survey.Known{})
 	if err != nil {
 		snapshot = &lag.Snapshot{Gaps: []string{err.Error()}}
 	}
-	return lag.Evaluate(snapshot, lag.Rules{MaxTimeLag: d.maxTimeLag, History: window.Add(began, snapshot)})
+	return judge.Evaluate(snapshot)
 }
 
 // show prints one refresh in one piece, so that a terminal does not flicker.

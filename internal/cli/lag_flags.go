@@ -34,24 +34,28 @@ func (a *app) addLagFlags(cmd *cobra.Command) *lagFlags {
 	return l
 }
 
-// request checks the flags, and returns what they ask for.
-func (l *lagFlags) request(groups []string) (survey.Request, error) {
-	req := survey.Request{Groups: groups, Topics: l.topics, Budget: survey.DefaultBudget, MaxTimeLag: l.maxTimeLag, Now: l.app.Now}
+// collector checks the flags, and returns one for what they ask.
+func (l *lagFlags) collector(groups []string) (*survey.Collector, error) {
+	collector := &survey.Collector{Groups: groups, Topics: l.topics, Budget: survey.DefaultBudget, MaxTimeLag: l.maxTimeLag, Now: l.app.Now}
 	if l.exact {
-		req.Budget = cluster.NoBudget
+		collector.Budget = cluster.NoBudget
 	}
 	switch {
 	case l.maxTimeLag < 0:
-		return req, usageErrorf("--max-time-lag cannot be negative")
+		return nil, usageErrorf("--max-time-lag cannot be negative")
 	case l.window < 0:
-		return req, usageErrorf("--window cannot be negative")
+		return nil, usageErrorf("--window cannot be negative")
 	}
-	return req, checkTopicNames(l.topics)
+	return collector, checkTopicNames(l.topics)
 }
 
-// judge surveys the groups within --timeout. If some are late, it surveys those
+func (l *lagFlags) newJudge() *lag.Judge {
+	return &lag.Judge{Rules: lag.Rules{MaxTimeLag: l.maxTimeLag, Window: l.window}}
+}
+
+// judge reads the groups within --timeout. If some are late, it reads those
 // again after the window, to see whether they move.
-func (l *lagFlags) judge(parent context.Context, req survey.Request) (report lag.Report, complete bool, err error) {
+func (l *lagFlags) judge(parent context.Context, collector *survey.Collector) (report lag.Report, complete bool, err error) {
 	whole, cancel := l.withDeadline(parent, l.window)
 	defer cancel()
 	first, cancel := l.withDeadline(parent, 0)
@@ -63,19 +67,18 @@ func (l *lagFlags) judge(parent context.Context, req survey.Request) (report lag
 	defer c.Client().Close()
 	progress, stop := l.app.startProgress(parent)
 	defer stop()
-	req.Progress = progress.set
+	collector.Progress = progress.set
 
-	snapshot, err := survey.Take(first, c, req)
+	snapshot, err := collector.Collect(first, c, survey.Known{})
 	if err != nil {
 		return report, false, interruptedOr(parent, err)
 	}
-	rules := lag.Rules{MaxTimeLag: l.maxTimeLag}
-	report = lag.Evaluate(snapshot, rules)
-	if req.Groups = lateGroups(&report, l.maxTimeLag); len(req.Groups) > 0 && l.window > 0 {
-		progress.announce(fmt.Sprintf("watching %s for %s (--window 0 skips this)", text.Plural(len(req.Groups), "late group"), text.Duration(l.window)))
+	judge := l.newJudge()
+	report = judge.Evaluate(snapshot)
+	if late := report.Late(l.maxTimeLag); len(late) > 0 && l.window > 0 {
+		progress.announce(fmt.Sprintf("watching %s for %s (--window 0 skips this)", text.Plural(len(late), "late group"), text.Duration(l.window)))
 		pause(whole, l.window)
-		rules.History = survey.Retake(whole, c, req, snapshot)
-		report = lag.Evaluate(snapshot, rules)
+		report.Update(judge.EvaluateAfterWindow(collector.Refresh(whole, c, snapshot, late)))
 	}
 	complete = len(snapshot.Gaps) == 0
 	if l.exact && slices.ContainsFunc(report.Groups, hasInexactCount) {
@@ -83,16 +86,6 @@ func (l *lagFlags) judge(parent context.Context, req survey.Request) (report lag
 		report.Errors = append(report.Errors, "some counts are upper bounds, in spite of --exact: try a longer --timeout")
 	}
 	return report, complete, interruptedOr(parent, nil)
-}
-
-func lateGroups(report *lag.Report, limit time.Duration) []string {
-	var names []string
-	for i := range report.Groups {
-		if g := &report.Groups[i]; g.Late(limit) {
-			names = append(names, g.Name)
-		}
-	}
-	return names
 }
 
 func hasInexactCount(g lag.Group) bool {

@@ -46,11 +46,11 @@ verdict is not ok, and 1 if all are ok but some groups could not be read.`,
 }
 
 func (s *statusCommand) run(ctx context.Context, groups []string) error {
-	req, err := s.request(groups)
+	collector, err := s.collector(groups)
 	if err != nil {
 		return err
 	}
-	report, complete, err := s.judge(ctx, req)
+	report, complete, err := s.judge(ctx, collector)
 	if err != nil {
 		return err
 	}

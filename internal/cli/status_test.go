@@ -215,12 +215,15 @@ func TestGroupsThatAreNotConsumersAreListedAndHarmless(t *testing.T) {
 			g.ProtocolType = "connect"
 		}
 	})
-	groups := e.report(0, "status", "--check").Groups
-	if len(groups) != 3 || groups[0].Name != "garbled" || *groups[0].Lag != 3 || groups[0].Members[0].Assignment != nil {
+	e.OK(t, "status", "--check", "connect", "garbled")
+	groups := e.report(3, "status", "--check").Groups
+	if len(groups) != 3 || groups[1].Name != "garbled" || *groups[1].Lag != 3 || groups[1].Members[0].Assignment != nil {
 		t.Fatalf("got %+v", groups)
 	}
-	if slices.ContainsFunc(groups[1:], func(g lag.Group) bool { return g.Lag != nil || g.State == nil }) {
-		t.Errorf("got %+v", groups[1:])
+	for i, want := range map[int]lag.Verdict{0: lag.Unknown, 2: lag.OK} { // the share group was not judged
+		if g := groups[i]; g.Verdict != want || g.Lag != nil || g.State == nil {
+			t.Errorf("got %+v", g)
+		}
 	}
 	if got := e.OK(t, "group", "list").Stdout; strings.Count(got, "\n") != 4 {
 		t.Errorf("want each group once, got\n%s", got)

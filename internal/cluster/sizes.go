@@ -12,13 +12,6 @@ import (
 // errNoSize is final, unlike errLeftOut: old brokers refuse by leaving all out.
 var errNoSize = errors.New("the broker does not tell the size of its log")
 
-// TopicID returns a topic's id as it was last read, with no request.
-func (c *Cluster) TopicID(name string) [16]byte {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.topics[name].ID
-}
-
 // LogSizes reads the bytes that each partition takes on its leader's disk.
 func (c *Cluster) LogSizes(ctx context.Context, partitions []Partition) map[Partition]Result[int64] {
 	return scatter(ctx, c, partitions, c.leaders, func(ctx context.Context, broker int32, batch []Partition, out answers[Partition, int64]) error {

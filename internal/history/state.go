@@ -49,6 +49,7 @@ type State struct {
 // Offsets is a group's place on one topic, in columns.
 type Offsets struct {
 	Topic      string  `json:"topic"`
+	TopicID    []byte  `json:"topic_id,omitempty"`
 	Partitions []int32 `json:"partitions"`
 	Committed  []int64 `json:"committed"`
 	Start      []int64 `json:"start"` // -1 if the log was never read

@@ -3,58 +3,48 @@ package lag
 import (
 	"slices"
 	"time"
+
+	"example.com/tidemark/internal/cluster"
 )
 
-// Rules say how to judge.
-type Rules struct {
-	// MaxTimeLag is how long a record may wait before its row is late.
-	MaxTimeLag time.Duration
-	// History is nil when there is no window.
-	History History
-}
-
-// Evaluate judges every group, in the snapshot's order. The report shares
-// memory with the snapshot.
-func Evaluate(s *Snapshot, rules Rules) Report {
-	report := Report{Groups: make([]Group, len(s.Groups)), Errors: append(append([]string{}, s.Gaps...), s.Notes...)}
-	for i := range s.Groups {
-		report.Groups[i] = new(Evaluator).Group(&s.Groups[i], rules)
-	}
-	return report
-}
-
-// judge applies the rules to one group.
-type judge struct {
+// evaluation applies the rules to one reading of one group.
+type evaluation struct {
 	*GroupState
 	Rules
+	History
 }
 
-func (j judge) group(rows []Row) Group {
+func (j *evaluation) group(rows []Row) Group {
 	g := Group{Name: j.Name, Type: nonEmpty(j.Type), State: nonEmpty(j.State), Members: j.Members, Rows: rows}
 	if j.MembersErr == nil && g.Members == nil {
 		g.Members = []Member{}
 	}
 	g.sum()
-	if j.MembersErr != nil || j.CommitsErr != nil {
+	g.Unreadable = j.MembersErr != nil || j.CommitsErr != nil
+	if g.Unreadable || j.Type == cluster.TypeShare {
 		g.Verdict = max(g.Verdict, Unknown)
 	}
-	expiry := j.firstExpiry()
+	g.Unreadable = g.Unreadable || slices.ContainsFunc(j.Positions, Position.Unreadable)
+	expiry := j.expiry()
 	if expiry != nil {
-		g.OffsetsExpireAt = new(expiry.at.UTC())
+		g.OffsetsExpireAt, g.Trend.OffsetsExpireExact = new(expiry.at.UTC()), !expiry.estimated
 		if lastQuarter(expiry.at.Sub(j.ReadAt), expiry.period) {
 			g.Verdict = max(g.Verdict, Expiring)
 		}
 	}
+	g.Provisional = j.Window > 0 && j.WindowStart == nil && over(g.TimeLag, j.MaxTimeLag) && g.Verdict < PastEnd
+	j.addRates(&g)
+	j.addForecast(&g)
 	g.Reason = j.reason(&g, expiry)
 	return g
 }
 
 func (g *Group) sum() {
-	g.UnreadExact, g.TimeLagExact = len(g.Rows) > 0, true
+	g.Verdict, g.UnreadExact, g.TimeLagExact = OK, len(g.Rows) > 0, true
 	for i := range g.Rows {
 		r := &g.Rows[i]
 		g.Verdict = max(g.Verdict, r.Verdict)
-		if r.Verdict == AtRisk && (g.urgency == nil || -r.LossAt.UnixMilli() > *g.urgency) {
+		if r.Cause == RetentionByTime && (g.urgency == nil || -r.LossAt.UnixMilli() > *g.urgency) {
 			g.urgency = new(-r.LossAt.UnixMilli())
 		}
 		add(&g.Lag, r.Lag)
@@ -67,6 +57,9 @@ func (g *Group) sum() {
 		g.TimeLagExact = g.TimeLagExact && (r.TimeLagExact || r.Committed == nil)
 	}
 	g.TimeLagExact = g.TimeLagExact && g.TimeLag != nil
+	if g.Verdict > OK {
+		g.Cause = g.Worst().Cause
+	}
 }
 
 func add(sum **int64, n *int64) {
@@ -81,7 +74,7 @@ func add(sum **int64, n *int64) {
 	}
 }
 
-func (j judge) fillRow(r *Row, f *figures, p *Position) {
+func (j *evaluation) fillRow(r *Row, f *figures, p *Position) {
 	*r = Row{Topic: p.Log.Topic, Partition: p.Log.Partition}
 	if p.Committed != NoCommit {
 		r.Committed = &p.Committed
@@ -95,7 +88,7 @@ func (j judge) fillRow(r *Row, f *figures, p *Position) {
 	}
 	r.fillOffsets(f, p)
 	r.fillBacklog(f, p, j.ReadAt)
-	r.Verdict = j.verdict(p, r)
+	r.Verdict, r.Cause = j.verdict(p, r)
 }
 
 func (r *Row) fillOffsets(f *figures, p *Position) {
@@ -117,20 +110,23 @@ func (r *Row) fillBacklog(f *figures, p *Position, now time.Time) {
 	if p.Next() >= p.Log.LastStable {
 		b = &Backlog{CountExact: true}
 	}
-	if b.Err != nil {
+	if b.Obstacle == ReadFailed || b.Obstacle == ReadRefused {
 		r.Error = new(b.Err.Error())
-		return
+	} else {
+		r.Unread, r.UnreadExact = set(&f.unread, b.Count), b.CountExact
 	}
-	r.Unread, r.UnreadExact = set(&f.unread, b.Count), b.CountExact
+	if p.Log.Capacity > 0 && r.Committed != nil && (r.Unread == nil || *r.Unread > 0) {
+		r.filled = float64(p.Log.HighWatermark-p.Next()) / p.Log.Capacity
+	}
 	if r.held() && p.Log.HeldErr != nil {
 		r.Error = new(p.Log.HeldErr.Error())
 	}
 	switch {
-	case r.Committed == nil:
+	case r.Committed == nil, b.Obstacle == ReadFailed:
 	case b.Count == 0:
 		r.TimeLag, r.TimeLagExact = set(&f.timeLag, 0), true
 	case b.Oldest.IsZero():
-		r.Error = new(b.OldestErr.Error())
+		r.Error = new(b.Err.Error())
 	default:
 		r.TimeLag, r.TimeLagExact = set(&f.timeLag, Seconds(max(now.Sub(b.Oldest), 0).Milliseconds())/1000), b.OldestExact
 		// JSON cannot hold the year of a timestamp that was written in microseconds.
@@ -145,27 +141,29 @@ func (r *Row) held() bool {
 	return r.Unread != nil && *r.Unread == 0 && *r.LastStable < *r.HighWatermark && (r.Lag == nil || *r.Lag > 0)
 }
 
-func (j judge) verdict(p *Position, r *Row) Verdict {
+func (j *evaluation) verdict(p *Position, r *Row) (Verdict, Cause) {
 	switch {
 	case r.Lost != nil && *r.Lost > 0:
-		return DataLost
+		return DataLost, NoCause
 	case r.LossAt != nil && lastQuarter(r.LossAt.Sub(j.ReadAt), p.Log.Retention):
-		return AtRisk
+		return AtRisk, RetentionByTime
+	case r.filled > riskyShare:
+		return AtRisk, RetentionBySize
 	case p.Committed > p.Log.HighWatermark:
-		return PastEnd
+		return PastEnd, NoCause
 	case over(r.TimeLag, j.MaxTimeLag):
-		return j.lateVerdict(p)
+		return j.lateVerdict(p), NoCause
 	case r.held() && !p.Log.HeldSince.IsZero() && j.ReadAt.Sub(p.Log.HeldSince) > j.MaxTimeLag:
-		return Blocked
+		return Blocked, NoCause
 	case r.Committed == nil && (r.Unread == nil || *r.Unread > 0):
-		return Uncommitted
-	case r.Error != nil:
-		return Unknown
+		return Uncommitted, NoCause
+	case r.Error != nil && (r.Unread != nil || r.TimeLag == nil): // an estimate stands in for records that may not be read
+		return Unknown, NoCause
 	}
-	return OK
+	return OK, NoCause
 }
 
-func (j judge) lateVerdict(p *Position) Verdict {
+func (j *evaluation) lateVerdict(p *Position) Verdict {
 	m := j.motion(p)
 	switch {
 	case m.moved != 0 && m.grew > 0:
@@ -186,17 +184,14 @@ type motion struct {
 	moved, grew int64
 }
 
-func (j judge) motion(p *Position) motion {
-	if j.History == nil {
+func (j *evaluation) motion(p *Position) motion {
+	was, ok := j.WindowStart.Find(p.Log)
+	if !ok || was.Log.Err != nil {
 		return motion{}
 	}
-	was, ok := j.History(j.Name, p.Log.Topic, p.Log.Partition)
-	if !ok {
-		return motion{}
-	}
-	m := motion{window: max(j.ReadAt.Sub(was.At), time.Millisecond), moved: p.Committed - was.Committed}
+	m := motion{window: max(j.ReadAt.Sub(j.WindowStart.At), time.Millisecond), moved: p.Committed - was.Committed}
 	if was.Committed != NoCommit {
-		m.grew = p.Log.HighWatermark - was.HighWatermark - m.moved
+		m.grew = p.Log.HighWatermark - was.Log.HighWatermark - m.moved
 	}
 	return m
 }
@@ -204,6 +199,9 @@ func (j judge) motion(p *Position) motion {
 func (g *GroupState) ownersKnown() bool {
 	return g.MembersErr == nil && !slices.ContainsFunc(g.Members, func(m Member) bool { return m.Opaque })
 }
+
+// riskyShare is where the last quarter of retention.bytes begins.
+const riskyShare = 0.75
 
 func lastQuarter(left, period time.Duration) bool { return left < period/4 }
 

@@ -42,7 +42,7 @@ func committed(offset int64) change {
 }
 
 func backlog(b lag.Backlog) change {
-	return func(_ *lag.GroupState, p *lag.Position) { p.Backlog = &b }
+	return func(_ *lag.GroupState, p *lag.Position) { p.Backlog = new(b) }
 }
 
 func log(edit func(*lag.Log)) change {
@@ -58,14 +58,25 @@ func owned(g *lag.GroupState, p *lag.Position) {
 	p.Owner = &g.Members[0]
 }
 
-func was(commit, end int64) lag.History {
-	return func(string, string, int32) (lag.Sample, bool) {
-		return lag.Sample{At: now.Add(-10 * time.Second), Committed: commit, HighWatermark: end}, true
-	}
+// was is the group of a reading ten seconds ago.
+func was(commit, end int64) *lag.GroupState {
+	return new(group(committed(commit), log(func(l *lag.Log) { l.HighWatermark = end }), readAt(-10*time.Second)))
 }
 
-func evaluate(history lag.History, groups ...lag.GroupState) lag.Report {
-	return lag.Evaluate(&lag.Snapshot{Groups: groups}, lag.Rules{MaxTimeLag: time.Minute, History: history})
+func readAt(d time.Duration) change {
+	return func(g *lag.GroupState, _ *lag.Position) { g.ReadAt = now.Add(d) }
+}
+
+func newJudge() *lag.Judge {
+	return &lag.Judge{Rules: lag.Rules{MaxTimeLag: time.Minute, Window: 10 * time.Second}}
+}
+
+func evaluate(before *lag.GroupState, groups ...lag.GroupState) lag.Report {
+	judge := newJudge()
+	if before != nil {
+		judge.Evaluate(&lag.Snapshot{Groups: []lag.GroupState{*before}})
+	}
+	return judge.Evaluate(&lag.Snapshot{Groups: groups})
 }
 
 func figures(g lag.Group) string {
@@ -75,12 +86,15 @@ func figures(g lag.Group) string {
 
 func TestFiguresAndVerdicts(t *testing.T) {
 	late, refused := waited(time.Hour), errors.New("refused")
+	forbidden := backlog(lag.Backlog{Count: 900, Obstacle: lag.ReadRefused, Err: refused})
+	onOldTopic := was(100, 1000)
+	onOldTopic.Positions[0].Log.TopicID[0] = 1
 	trimmed := log(func(l *lag.Log) { l.Start = 600 })
 	left := backlog(lag.Backlog{Count: 400, CountExact: true, Oldest: now})
 	for _, c := range []struct {
 		name    string
 		group   lag.GroupState
-		history lag.History
+		history *lag.GroupState
 		want    string // verdict [lag, unread, lost, time lag]
 		reason  string
 	}{
@@ -111,8 +125,16 @@ func TestFiguresAndVerdicts(t *testing.T) {
 		{"no commit", group(committed(lag.NoCommit), late), nil, "uncommitted [null,900,0,null]", "no commit on t:0"},
 		{"no commit, trimmed", group(committed(lag.NoCommit), trimmed, left), nil, "uncommitted [null,400,null,null]", ""},
 		{"no commit, no records", group(committed(lag.NoCommit), backlog(lag.Backlog{CountExact: true})), nil, "ok [null,0,0,null]", ""},
-		{"records forbidden", group(backlog(lag.Backlog{Err: refused})), nil, "unknown [900,null,0,null]", "refused"},
-		{"no timestamp", group(backlog(lag.Backlog{Count: 900, OldestErr: refused})), nil, "unknown [900,900,0,null]", "refused"},
+		{"records unreadable", group(backlog(lag.Backlog{Obstacle: lag.ReadFailed, Err: refused})), nil, "unknown [900,null,0,null]", "refused"},
+		{"records forbidden", group(forbidden), nil, "unknown [900,null,0,null]", "refused"},
+		{"records forbidden, but dated", group(forbidden, waited(time.Second)), nil, "ok [900,null,0,1]", "older than about 1s"},
+		{"records forbidden, and late", group(forbidden, late), nil, "stopped [900,null,0,3600]", "the oldest unread record has waited about 1h"},
+		{"three quarters of retention.bytes", group(log(func(l *lag.Log) { l.Capacity = 1200 })), nil, "ok [900,900,0,1]", ""},
+		{"most of retention.bytes", group(log(func(l *lag.Log) { l.Capacity = 1000 })), nil, "at_risk [900,900,0,1]", "about 90% of retention.bytes, so by estimate retention may delete unread records if more is produced"},
+		{"most of retention.bytes, and filling", group(log(func(l *lag.Log) { l.Capacity = 1000 })), was(100, 990), "at_risk [900,900,0,1]", "in 1m40s"},
+		{"on a topic that was created again", group(late, owned, log(func(l *lag.Log) { l.TopicID[0] = 2 })), onOldTopic, "behind [900,900,0,3600]", "not watched"},
+		{"a share group", lag.GroupState{Type: "share"}, nil, "unknown [null,null,null,null]", "share group"},
+		{"no timestamp", group(backlog(lag.Backlog{Count: 900, Obstacle: lag.NoTimestamp, Err: refused})), nil, "unknown [900,900,0,null]", "refused"},
 		{"log unreadable", group(log(func(l *lag.Log) { l.Err = refused })), nil, "unknown [null,null,null,null]", "refused"},
 		{"commits unreadable", lag.GroupState{CommitsErr: refused}, nil, "unknown [null,null,null,null]", "refused"},
 		{"not a consumer", lag.GroupState{ProtocolType: "connect"}, nil, "ok [null,null,null,null]", "connect group"},
@@ -213,18 +235,20 @@ func TestExpiryFollowsTheCoordinatorsRules(t *testing.T) {
 	}
 }
 
-func TestWindowComparesWithTheLatestSnapshotThatIsOldEnough(t *testing.T) {
-	window := lag.Window{Length: 10 * time.Second}
+func TestWindowComparesWithTheLatestReadingThatIsOldEnough(t *testing.T) {
+	var past lag.Past
 	for i, want := range []int64{-1, -1, -1, 0, 1, 2} {
-		snapshot := &lag.Snapshot{Groups: []lag.GroupState{group(committed(int64(i)))}}
-		got := int64(-1)
-		if history := window.Add(now.Add(time.Duration(i)*4*time.Second), snapshot); history != nil {
-			sample, _ := history("g", "t", 0)
-			got = sample.Committed
+		state := group(committed(int64(i)), readAt(time.Duration(i)*4*time.Second))
+		history, _ := past.Observe(&state, newJudge().Rules)
+		if got, _ := history.WindowStart.Find(state.Positions[0].Log); got.Committed != want {
+			t.Errorf("reading %d is compared with %d, want %d", i, got.Committed, want)
 		}
-		if got != want {
-			t.Errorf("snapshot %d is compared with %d, want %d", i, got, want)
-		}
+	}
+}
+
+func TestWhatWasNotJudgedIsUnknown(t *testing.T) {
+	if g := (lag.Group{}); g.Verdict != lag.Unknown || g.Verdict.Severity() != lag.Uncertain {
+		t.Errorf("got %s", g.Verdict)
 	}
 }
 

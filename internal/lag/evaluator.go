@@ -22,12 +22,12 @@ func set[T any](place *T, value T) *T {
 }
 
 // Rows judges a group's rows alone.
-func (e *Evaluator) Rows(state *GroupState, rules Rules) []Row {
+func (e *Evaluator) Rows(state *GroupState, rules Rules, history History) []Row {
 	n := len(state.Positions)
 	if e.rows == nil || n > len(e.rows) {
 		e.rows, e.figures = make([]Row, n), make([]figures, n)
 	}
-	j := judge{state, rules}
+	j := &evaluation{state, rules, history}
 	for i := range state.Positions {
 		j.fillRow(&e.rows[i], &e.figures[i], &state.Positions[i])
 	}
@@ -35,6 +35,7 @@ func (e *Evaluator) Rows(state *GroupState, rules Rules) []Row {
 }
 
 // Group judges a group. All of the result but its rows may be kept.
-func (e *Evaluator) Group(state *GroupState, rules Rules) Group {
-	return judge{state, rules}.group(e.Rows(state, rules))
+func (e *Evaluator) Group(state *GroupState, rules Rules, history History) Group {
+	j := &evaluation{state, rules, history}
+	return j.group(e.Rows(state, rules, history))
 }

@@ -67,11 +67,33 @@ type expiry struct {
 	at     time.Time
 	period time.Duration
 	clock  ExpiryClock
+	// estimated is set if the group's last sign of life stood in for a stored time.
+	estimated bool
+}
+
+// expirySlack is how long Kafka may take to act on an expiry, with room to spare.
+const expirySlack = time.Hour
+
+// expiry returns the first expiry of the group's commits. Where the offsets topic does
+// not tell it, the commits of a group with no members age from when it was last seen active.
+func (j *evaluation) expiry() *expiry {
+	if e := j.firstExpiry(time.Time{}); e != nil || j.ActiveAt.IsZero() || len(j.Members) > 0 {
+		return e
+	}
+	if j.ReadAt.Sub(j.ActiveAt)-expirySlack > j.OffsetRetention {
+		return nil // something keeps them alive, unseen
+	}
+	e := j.firstExpiry(j.ActiveAt)
+	if e != nil {
+		e.estimated = true
+	}
+	return e
 }
 
 // firstExpiry returns the earliest expiry of the group's commits. It is nil if
 // none can expire, or if one that can is not known, as that may be the earliest.
-func (g *GroupState) firstExpiry() *expiry {
+// A guess that is not zero stands in for the times that were not read.
+func (g *GroupState) firstExpiry(guess time.Time) *expiry {
 	clocks := g.ExpiryClocks()
 	var first *expiry
 	for _, p := range g.Positions {
@@ -79,7 +101,7 @@ func (g *GroupState) firstExpiry() *expiry {
 		if clock == NeverExpires || p.Committed == NoCommit {
 			continue
 		}
-		e, known := g.expiryOf(p, clock)
+		e, known := g.expiryOf(p, clock, guess)
 		if !known {
 			return nil
 		}
@@ -90,13 +112,17 @@ func (g *GroupState) firstExpiry() *expiry {
 	return first
 }
 
-func (g *GroupState) expiryOf(p Position, clock ExpiryClock) (e expiry, known bool) {
+func (g *GroupState) expiryOf(p Position, clock ExpiryClock, guess time.Time) (e expiry, known bool) {
 	e = expiry{topic: p.Log.Topic, period: g.OffsetRetention, clock: clock}
 	switch {
 	case p.Stored != nil && !p.Stored.ExpiresAt.IsZero():
 		e.at, e.period, e.clock = p.Stored.ExpiresAt, p.Stored.ExpiresAt.Sub(p.Stored.At), FromCommit
 		return e, e.at.Year() <= 9999
-	case g.OffsetRetention == 0, clock == FromEmptying && g.Emptied == nil:
+	case g.OffsetRetention == 0:
+		return e, false
+	case !guess.IsZero() && (clock == FromEmptying || p.Stored == nil):
+		e.at = guess.Add(e.period)
+	case clock == FromEmptying && g.Emptied == nil:
 		return e, false
 	case clock == FromEmptying && !g.Emptied.At.IsZero():
 		e.at = g.Emptied.At.Add(e.period)
@@ -111,5 +137,5 @@ func (g *GroupState) expiryOf(p Position, clock ExpiryClock) (e expiry, known bo
 // ExpiryKnown reports whether enough was read to tell when, if ever, the
 // group's commits expire.
 func (g *GroupState) ExpiryKnown() bool {
-	return g.firstExpiry() != nil || len(g.ExpiryClocks()) == 0
+	return g.firstExpiry(time.Time{}) != nil || len(g.ExpiryClocks()) == 0
 }

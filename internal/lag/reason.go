@@ -5,11 +5,12 @@ import (
 	"strings"
 	"time"
 
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/text"
 )
 
 // reason gives the evidence for a group's verdict, in one sentence.
-func (j judge) reason(g *Group, e *expiry) string {
+func (j *evaluation) reason(g *Group, e *expiry) string {
 	switch {
 	case j.CommitsErr != nil:
 		return "Its commits could not be read: " + sentence(j.CommitsErr.Error())
@@ -17,13 +18,15 @@ func (j judge) reason(g *Group, e *expiry) string {
 		return j.expiryReason(e)
 	case g.Verdict == Unknown && j.MembersErr != nil:
 		return "Its members could not be read: " + sentence(j.MembersErr.Error())
+	case j.Type == cluster.TypeShare:
+		return "It is a share group, whose offsets are not read."
 	case len(g.Rows) == 0 && j.ProtocolType != "" && j.ProtocolType != "consumer":
 		return fmt.Sprintf("It is a %s group, with no offsets to judge.", j.ProtocolType)
 	case len(g.Rows) == 0:
 		return "It has no commits and no assigned partitions."
-	case g.Verdict == OK && *g.Unread == 0 && g.Lag != nil && *g.Lag > 0:
+	case g.Verdict == OK && g.caughtUp() && g.Lag != nil && *g.Lag > 0:
 		return fmt.Sprintf("Nothing is unread: the lag of %s is only transaction markers, aborted or pending records, or compacted gaps.", text.Count(*g.Lag))
-	case g.Verdict == OK && *g.Unread == 0:
+	case g.Verdict == OK && g.caughtUp():
 		return "Nothing is unread."
 	case g.Verdict == OK:
 		return fmt.Sprintf("No unread record is older than %s.", age(g.Worst()))
@@ -32,13 +35,17 @@ func (j judge) reason(g *Group, e *expiry) string {
 	return sentence(j.evidence(&j.Positions[worst], &g.Rows[worst]) + others(g))
 }
 
-func (j judge) evidence(p *Position, r *Row) string {
+func (j *evaluation) evidence(p *Position, r *Row) string {
 	where := fmt.Sprintf("%s:%d", r.Topic, r.Partition)
 	switch r.Verdict {
 	case DataLost:
 		return fmt.Sprintf("On %s the commit is %d but the log now starts at %d: %s went unread",
 			where, p.Committed, p.Log.Start, text.Plural(*r.Lost, "offset"))
 	case AtRisk:
+		if r.Cause == RetentionBySize {
+			return fmt.Sprintf("The backlog of %s on %s fills about %.0f%% of retention.bytes, so by estimate retention may delete unread records %s",
+				text.Plural(p.Log.HighWatermark-p.Next(), "offset"), where, 100*r.filled, j.whenFull(p, r))
+		}
 		return fmt.Sprintf("Retention (%s) may delete the oldest unread record of %s %s; it is %s old, and %s",
 			text.Duration(p.Log.Retention), where, Deadline(r.LossAt.Sub(j.ReadAt)), age(r), j.progress(p))
 	case PastEnd:
@@ -52,11 +59,21 @@ func (j judge) evidence(p *Position, r *Row) string {
 	case Unknown:
 		return fmt.Sprintf("Partition %s could not be judged: %s", where, strings.TrimSuffix(*r.Error, "."))
 	}
+	if r.Unread == nil {
+		return fmt.Sprintf("On %s the oldest unread record has waited %s, and %s", where, age(r), j.progress(p))
+	}
 	return fmt.Sprintf("On %s the oldest of %s has waited %s, and %s", where, unread(r), age(r), j.progress(p))
 }
 
+func (j *evaluation) whenFull(p *Position, r *Row) string {
+	if wait, known := j.untilFull(p, r); known {
+		return Deadline(wait)
+	}
+	return "if more is produced"
+}
+
 // progress says who reads a partition, and how its commit moved.
-func (j judge) progress(p *Position) string {
+func (j *evaluation) progress(p *Position) string {
 	m := j.motion(p)
 	window := text.Duration(m.window)
 	switch {
@@ -78,7 +95,7 @@ func (j judge) progress(p *Position) string {
 	return j.whyUnowned()
 }
 
-func (j judge) whyUnowned() string {
+func (j *evaluation) whyUnowned() string {
 	switch {
 	case !j.ownersKnown():
 		return "it is not known whether a member owns it"
@@ -112,10 +129,13 @@ func others(g *Group) string {
 	return s
 }
 
-func (j judge) expiryReason(e *expiry) string {
+func (j *evaluation) expiryReason(e *expiry) string {
 	since := "they were made"
 	if e.clock == FromEmptying {
 		since = "the last member left"
+	}
+	if e.estimated {
+		since += " (an estimate, from when the group was last seen active)"
 	}
 	return fmt.Sprintf("The broker may forget the commits on %s %s, as it keeps them for %s after %s.",
 		e.topic, Deadline(e.at.Sub(j.ReadAt)), text.Duration(e.period), since)

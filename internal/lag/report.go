@@ -29,6 +29,15 @@ type Group struct {
 	OffsetsExpireAt *time.Time `json:"offsets_expire_at"`
 	Rows            []Row      `json:"partitions"`
 
+	// Cause is that of its worst row.
+	Cause Cause `json:"-"`
+	// Unreadable is set if its members, its commits or any row could not be read.
+	Unreadable bool `json:"-"`
+	// Provisional is set if it is late, and has not yet been watched for a window.
+	Provisional bool `json:"-"`
+	// Trend is in the monitor's JSON alone, as one reading cannot tell most of it.
+	Trend Trend `json:"-"`
+
 	// urgency is greater the sooner a row at risk may lose records. It outlives Rows, which the monitor drops.
 	urgency *int64
 }
@@ -53,6 +62,10 @@ type Row struct {
 	ClientID      *string    `json:"client_id"`
 	Host          *string    `json:"host"`
 	Error         *string    `json:"error"`
+
+	Cause Cause `json:"-"`
+	// filled is the share of retention.bytes that its backlog takes; 0 if not known.
+	filled float64
 }
 
 // Seconds is a duration as JSON shows it.
@@ -62,9 +75,6 @@ type Seconds float64
 func (s Seconds) Duration() time.Duration {
 	return time.Duration(float64(s) * float64(time.Second)).Round(time.Millisecond)
 }
-
-// Late reports whether any row's time lag is over the limit.
-func (g *Group) Late(limit time.Duration) bool { return over(g.TimeLag, limit) }
 
 func over(lag *Seconds, limit time.Duration) bool { return lag != nil && lag.Duration() > limit }
 
@@ -89,24 +99,55 @@ func worstIndex(rows []Row) int {
 
 // compareRisk ranks the earlier loss worse, among rows at risk.
 func compareRisk(a, b *Row) int {
-	if a.Verdict != AtRisk || b.Verdict != AtRisk {
+	switch {
+	case a.Verdict != AtRisk || b.Verdict != AtRisk:
 		return 0
+	case a.Cause == RetentionByTime && b.Cause == RetentionByTime:
+		return b.LossAt.Compare(*a.LossAt)
 	}
-	return b.LossAt.Compare(*a.LossAt)
+	return cmp.Or(cmp.Compare(b.Cause, a.Cause), cmp.Compare(a.filled, b.filled))
 }
 
-// SortWorstFirst orders the groups by verdict, then by time lag: how long
-// records have waited says more than how many there are. Among groups at risk,
-// the nearest loss comes first.
-func (r *Report) SortWorstFirst() {
-	slices.SortFunc(r.Groups, func(a, b Group) int {
-		sooner := 0
-		if a.Verdict == AtRisk && b.Verdict == AtRisk {
-			sooner = compareKnown(b.urgency, a.urgency)
+// Late names the groups with a time lag over the limit.
+func (r *Report) Late(limit time.Duration) []string {
+	var names []string
+	for i := range r.Groups {
+		if g := &r.Groups[i]; over(g.TimeLag, limit) {
+			names = append(names, g.Name)
 		}
-		return cmp.Or(cmp.Compare(b.Verdict, a.Verdict), sooner, compareKnown(b.TimeLag, a.TimeLag),
-			compareKnown(b.Unread, a.Unread), cmp.Compare(a.Name, b.Name))
-	})
+	}
+	return names
+}
+
+// Update takes over the groups and errors of a later report on some of the groups.
+func (r *Report) Update(later Report) {
+	byName := make(map[string]*Group, len(later.Groups))
+	for i := range later.Groups {
+		byName[later.Groups[i].Name] = &later.Groups[i]
+	}
+	for i := range r.Groups {
+		if g := byName[r.Groups[i].Name]; g != nil {
+			r.Groups[i] = *g
+		}
+	}
+	r.Errors = append(r.Errors, later.Errors...)
+}
+
+// SortWorstFirst orders the groups as WorstFirst does.
+func (r *Report) SortWorstFirst() {
+	slices.SortFunc(r.Groups, func(a, b Group) int { return WorstFirst(&a, &b) })
+}
+
+// WorstFirst orders groups by verdict, then by time lag: how long records have
+// waited says more than how many there are. Among groups at risk, the nearest
+// loss comes first.
+func WorstFirst(a, b *Group) int {
+	sooner := 0
+	if a.Verdict == AtRisk && b.Verdict == AtRisk {
+		sooner = compareKnown(b.urgency, a.urgency)
+	}
+	return cmp.Or(cmp.Compare(b.Verdict, a.Verdict), sooner, compareKnown(b.TimeLag, a.TimeLag),
+		compareKnown(b.Unread, a.Unread), cmp.Compare(a.Name, b.Name))
 }
 
 // compareKnown puts unknown below every figure.

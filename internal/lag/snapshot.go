@@ -18,6 +18,34 @@ type Snapshot struct {
 	Gaps []string
 	// Notes say why some further figure is not known.
 	Notes []string
+
+	// MayLackGroups is set if some broker did not list its groups.
+	MayLackGroups bool
+	// Unpicked holds the groups that exist, but read none of the chosen topics.
+	Unpicked map[string]bool
+	// Topics tells of the groups' topics, and of any that they were known to read.
+	// It lacks those for which there was no answer.
+	Topics map[string]Topic
+}
+
+// Topic says whether a topic exists, and which one it is.
+type Topic struct {
+	Missing bool
+	ID      TopicID
+}
+
+// TopicID tells a topic from an earlier one of the same name. It is zero before Kafka 2.8.
+type TopicID [16]byte
+
+// Differs reports whether the two are known to be different topics.
+func (id TopicID) Differs(other TopicID) bool {
+	return id != other && id != TopicID{} && other != TopicID{}
+}
+
+// Deleted reports whether the topic of a log that was seen earlier is known to be gone.
+func (s *Snapshot) Deleted(log *Log) bool {
+	now := s.Topics[log.Topic]
+	return now.Missing || now.ID.Differs(log.TopicID)
 }
 
 // GroupState is what was read about one group.
@@ -60,6 +88,7 @@ type Assignment struct {
 // Log is one partition, shared by all positions on it.
 type Log struct {
 	Topic     string
+	TopicID   TopicID
 	Partition int32
 	Err       error // its bounds could not be read
 
@@ -68,6 +97,9 @@ type Log struct {
 	// Retention is how long records are kept: 0 if for ever, or not known.
 	Retention   time.Duration
 	CompactOnly bool
+	// Capacity is about how many offsets retention.bytes keeps: 0 if there is no
+	// such limit, nothing is unread, or it is not known.
+	Capacity float64
 
 	// HeldSince is the time of the record at LastStable, which opens the oldest
 	// open transaction. HeldErr says why that could not be read.
@@ -75,59 +107,61 @@ type Log struct {
 	HeldErr   error
 }
 
+// Name returns the log's topic and partition.
+func (l *Log) Name() cluster.Partition { return cluster.Partition{Topic: l.Topic, ID: l.Partition} }
+
 // Position is where a group stands on one partition.
 type Position struct {
-	Log       *Log
-	Committed int64
-	Owner     *Member
-	Backlog   *Backlog              // from Next on; may be nil if Next is not below LastStable
-	Stored    *cluster.StoredCommit // nil if it was not read
+	Log         *Log
+	Committed   int64 // or NoCommit
+	LeaderEpoch int32
+	Metadata    string
+	Owner       *Member
+	Backlog     *Backlog              // from Next on; may be nil if Next is not below LastStable
+	Stored      *cluster.StoredCommit // nil if it was not read
 }
 
 // Next is the offset from which the group's unread records are counted.
 func (p Position) Next() int64 { return max(p.Committed, p.Log.Start) }
 
+// Commit returns the whole commit, or nil if there is none.
+func (p Position) Commit() *cluster.Commit {
+	if p.Committed == NoCommit {
+		return nil
+	}
+	return &cluster.Commit{Partition: p.Log.Name(), Offset: p.Committed, LeaderEpoch: p.LeaderEpoch, Metadata: p.Metadata}
+}
+
 // Backlog is what lies between a position and the last stable offset.
 type Backlog struct {
-	Err error // nothing is known of it
-
 	Count      int64
 	CountExact bool // else Count is an upper bound
 
 	// Oldest is the time of the first record. If it is zero though there are
-	// records, OldestErr says why.
+	// records, Obstacle says why.
 	Oldest      time.Time
 	OldestExact bool
-	OldestErr   error
+
+	// Obstacle is why the first record's time was not read, and Err words it.
+	Obstacle Obstacle
+	Err      error
 }
 
-// Sample is an earlier sight of a position, to tell whether it moves.
-type Sample struct {
-	At            time.Time
-	Committed     int64
-	HighWatermark int64
-}
+// Obstacle is the reason why part of a backlog is unknown.
+type Obstacle uint8
 
-// History returns a position as it was at the start of the window, if it was
-// seen then.
-type History func(group, topic string, partition int32) (Sample, bool)
+// The obstacles. Where only the records are out of reach, Oldest may be an estimate.
+const (
+	NoObstacle  Obstacle = iota
+	ReadFailed           // nothing is known
+	ReadRefused          // the records may not be read, so Count is only a difference of offsets
+	OverBudget           // the bytes or the time ran out first
+	NoTimestamp          // the first record has none
+)
 
-// History returns the snapshot as the start of a window.
-func (s *Snapshot) History() History {
-	type key struct {
-		group, topic string
-		partition    int32
-	}
-	samples := map[key]Sample{}
-	for _, g := range s.Groups {
-		for _, p := range g.Positions {
-			if p.Log.Err == nil {
-				samples[key{g.Name, p.Log.Topic, p.Log.Partition}] = Sample{g.ReadAt, p.Committed, p.Log.HighWatermark}
-			}
-		}
-	}
-	return func(group, topic string, partition int32) (Sample, bool) {
-		sample, ok := samples[key{group, topic, partition}]
-		return sample, ok
-	}
+// Unreadable reports whether a figure is missing that another try might give. That
+// leaves out the age of a record with no timestamp, or of one that may not be read.
+func (p Position) Unreadable() bool {
+	b := p.Backlog
+	return p.Log.Err != nil || (b != nil && (b.Obstacle == ReadFailed || (b.Obstacle == OverBudget && b.Oldest.IsZero())))
 }

@@ -19,13 +19,13 @@ func (x *scrape) monitorFamilies() {
 	x.single(family{"tidemark_samples_total", "Samples tried since the start."}, nil, float64(s.Seq))
 	x.single(family{"tidemark_history_writable", "0 if the last sample could not be written to disk."}, nil, truth(!s.Unsaved))
 
-	var verdicts [lag.DataLost + 1]float64
+	verdicts := map[lag.Verdict]float64{}
 	for _, g := range s.Groups {
 		verdicts[g.Verdict]++
 	}
 	x.begin(family{"tidemark_groups", "Groups with each verdict."})
-	for v, n := range verdicts {
-		x.series(appendLabel(nil, "verdict", lag.Verdict(v).String()), only(s.Reachable || n > 0, n))
+	for _, v := range lag.Verdicts() {
+		x.series(appendLabel(nil, "verdict", v.String()), only(s.Reachable || verdicts[v] > 0, verdicts[v]))
 	}
 	x.expiryFamilies()
 	x.deliveryFamilies()
@@ -91,11 +91,11 @@ var groupFamilies = []groupFamily{
 		func(g *monitor.Group) float64 { return known(g.CatchUp) }},
 	{family{"tidemark_group_estimated_size_retention_used_ratio", "The largest share of retention.bytes that a backlog of the group fills."},
 		func(g *monitor.Group) float64 {
-			return forecast(g, func(f *monitor.Forecast) float64 { return f.Used })
+			return forecast(g, func(f *lag.Forecast) float64 { return f.Used })
 		}},
 	{family{"tidemark_group_estimated_size_loss_timestamp_seconds", "When retention.bytes could delete unread records, if the group reads no further."},
 		func(g *monitor.Group) float64 {
-			return forecast(g, func(f *monitor.Forecast) float64 { return timestamp(f.At) })
+			return forecast(g, func(f *lag.Forecast) float64 { return timestamp(f.At) })
 		}},
 	{family{"tidemark_group_offsets_expire_timestamp_seconds", "When the broker may forget the group's commits."},
 		func(g *monitor.Group) float64 { return timestamp(g.OffsetsExpireAt) }},
@@ -105,7 +105,7 @@ var groupFamilies = []groupFamily{
 
 func members(g *monitor.Group) float64 { return only(g.Members != nil, float64(len(g.Members))) }
 
-func forecast(g *monitor.Group, value func(*monitor.Forecast) float64) float64 {
+func forecast(g *monitor.Group, value func(*lag.Forecast) float64) float64 {
 	if g.SizeLoss == nil {
 		return unknown
 	}

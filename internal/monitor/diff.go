@@ -10,16 +10,13 @@ import (
 
 // diff is how a group's rows have changed since they were last read.
 type diff struct {
-	places  []place
 	changed bool
-	partial bool // some log cannot be compared with its past
-
-	produced, consumed int64
-	committed          bool // some commit is new or has moved
 
 	back, forward, lost, maybeLost movement
 	// dropped are the rows whose commits are gone, as they last were.
-	dropped []place
+	dropped []lag.Place
+	// begun are the rows that have a commit where they had none.
+	begun []lag.Place
 }
 
 // movement sums one kind of change over the rows, and keeps the largest.
@@ -50,94 +47,52 @@ func (m *movement) where() string {
 	return s
 }
 
-// compare walks the old rows and the new together.
-func compare(old []place, positions []lag.Position) *diff {
-	d := &diff{places: make([]place, len(positions)), changed: len(old) != len(positions)}
-	for i, p := range positions {
-		for len(old) > 0 && old[0].compare(p.Log.Topic, p.Log.Partition) < 0 {
-			d.drop(old[0])
-			old = old[1:]
+func compare(last *lag.Observation, positions []lag.Position) *diff {
+	d := &diff{}
+	for was, is := range last.Against(positions) {
+		d.commit(was, is)
+		d.changed = d.changed || (was.Log == nil) != (is.Log == nil)
+		if !is.Readable() {
+			continue
 		}
-		was := place{committed: lag.NoCommit}
-		if len(old) > 0 && old[0].compare(p.Log.Topic, p.Log.Partition) == 0 {
-			was, old = old[0], old[1:]
+		d.changed = d.changed || !was.Readable() || is.Log.Start != was.Log.Start || is.Log.HighWatermark != was.Log.HighWatermark
+		if !is.Log.CompactOnly && is.Committed != lag.NoCommit {
+			d.loss(was, is, was.Readable() && was.Committed != lag.NoCommit)
 		}
-		d.places[i] = d.row(was, place{p.Log, p.Committed})
-	}
-	for _, was := range old {
-		d.drop(was)
 	}
 	return d
 }
 
-func (d *diff) drop(was place) {
-	d.changed = true
-	if was.committed != lag.NoCommit {
-		d.dropped = append(d.dropped, was)
-	}
-}
-
-// row compares one row, and returns what to remember of it.
-func (d *diff) row(was, is place) place {
-	d.commit(was, is)
-	known := was.log != nil && was.log.Err == nil
-	if is.log.Err != nil {
-		d.partial = true
-		if known {
-			is.log = was.log
-		}
-		return is
-	}
-	if known {
-		d.produced += max(is.log.HighWatermark-was.log.HighWatermark, 0)
-	}
-	d.changed = d.changed || !known || is.log.Start != was.log.Start || is.log.HighWatermark != was.log.HighWatermark
-	if !is.log.CompactOnly && is.committed != lag.NoCommit {
-		d.loss(was, is, known && was.committed != lag.NoCommit)
-	}
-	return is
-}
-
-func (d *diff) commit(was, is place) {
+func (d *diff) commit(was, is lag.Place) {
 	switch {
-	case is.committed == was.committed:
+	case is.Committed == was.Committed:
 		return
-	case is.committed == lag.NoCommit:
-		d.drop(was)
-		return
-	case was.committed == lag.NoCommit:
-	case is.committed < was.committed:
-		d.back.add(is.log, was.committed, is.committed)
+	case is.Committed == lag.NoCommit:
+		d.dropped = append(d.dropped, was)
+	case was.Committed == lag.NoCommit:
+		d.begun = append(d.begun, is)
+	case is.Committed < was.Committed:
+		d.back.add(is.Log, was.Committed, is.Committed)
 	default:
-		d.forward.add(is.log, was.committed, is.committed)
-		if is.log.Err == nil { // what was deleted, or lies past the end, was not consumed
-			d.consumed += max(min(is.committed, is.log.HighWatermark)-max(was.committed, startOf(was)), 0)
-		}
+		d.forward.add(is.Log, was.Committed, is.Committed)
 	}
-	d.changed, d.committed = true, true
-}
-
-func startOf(p place) int64 {
-	if p.log.Err != nil {
-		return 0
-	}
-	return p.log.Start
+	d.changed = true
 }
 
 // loss counts each deleted offset once: all below the last log start was either
 // counted then, or read.
-func (d *diff) loss(was, is place, comparable bool) {
-	from := is.committed
+func (d *diff) loss(was, is lag.Place, comparable bool) {
+	from := is.Committed
 	if comparable {
-		settled := max(was.committed, was.log.Start)
-		if passed := min(is.committed, is.log.Start); passed > settled && settled < was.log.HighWatermark {
-			d.maybeLost.add(is.log, settled, passed)
+		settled := max(was.Committed, was.Log.Start)
+		if passed := min(is.Committed, is.Log.Start); passed > settled && settled < was.Log.HighWatermark {
+			d.maybeLost.add(is.Log, settled, passed)
 		}
-		if is.log.HighWatermark >= was.log.HighWatermark { // else it is a new log
+		if is.Log.HighWatermark >= was.Log.HighWatermark { // else it is a new log
 			from = max(from, settled)
 		}
 	}
-	if from < is.log.Start {
-		d.lost.add(is.log, from, is.log.Start)
+	if from < is.Log.Start {
+		d.lost.add(is.Log, from, is.Log.Start)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/history"
+	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/pattern"
 )
 
@@ -39,6 +40,8 @@ type Options struct {
 }
 
 func (o *Options) picksGroup(name string) bool { return o.Shard.Picks(name) && o.Groups.Picks(name) }
+
+func (o *Options) rules() lag.Rules { return lag.Rules{MaxTimeLag: o.MaxTimeLag, Window: o.Window} }
 
 // ErrStopped says that there will be no further snapshot.
 var ErrStopped = errors.New("the monitor has stopped")

@@ -37,17 +37,16 @@ func TestFiguresAreThoseOfStatus(t *testing.T) {
 			disturb(s, writer, step)
 			got := s.Sample()
 			readAt := got.At
-			snapshot, err := survey.Take(t.Context(), fresh, survey.Request{
-				Budget: survey.DefaultBudget, MaxTimeLag: time.Minute, Now: func() time.Time { return readAt },
-			})
+			collector := survey.Collector{Budget: survey.DefaultBudget, MaxTimeLag: time.Minute, Now: func() time.Time { return readAt }}
+			snapshot, err := collector.Collect(t.Context(), fresh, survey.Known{})
 			s.Must(err)
-			want := lag.Evaluate(snapshot, lag.Rules{MaxTimeLag: time.Minute})
+			want := (&lag.Judge{Rules: lag.Rules{MaxTimeLag: time.Minute}}).Evaluate(snapshot)
 			if len(got.Groups) != len(want.Groups) {
 				t.Fatalf("seed %d: %d groups, want %d", seed, len(got.Groups), len(want.Groups))
 			}
 			sameTime := cmp.Comparer(func(a, b lag.Seconds) bool { return math.Abs(float64(a-b)) < 5 })
 			for _, w := range want.Groups {
-				if diff := cmp.Diff(w.Rows, got.Group(w.Name).WithRows().Rows, sameTime); diff != "" {
+				if diff := cmp.Diff(w.Rows, got.Group(w.Name).WithRows().Rows, sameTime, cmp.AllowUnexported(lag.Row{})); diff != "" {
 					t.Fatalf("seed %d, group %s (-status +monitor):\n%s", seed, w.Name, diff)
 				}
 			}

@@ -8,10 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/history"
+	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/survey"
 )
 
@@ -20,10 +19,10 @@ const mostUnsaved = 10_000
 
 // sampler is the part of a Monitor that only its loop touches.
 type sampler struct {
-	cluster *cluster.Cluster // nil while blind
-	watcher *survey.Watcher
-	ledger  *ledger
-	unsaved []history.Event
+	cluster   *cluster.Cluster // nil while blind
+	collector *survey.Collector
+	tracker   *tracker
+	unsaved   []history.Event
 }
 
 // historyError is a failure that another sample would not mend.
@@ -36,7 +35,7 @@ func (m *Monitor) sample(parent context.Context) error {
 	started, previous := time.Now(), m.Snapshot()
 	s := &Snapshot{Seq: m.begun.Add(1), At: m.opts.Now(), ReadAt: previous.ReadAt, superseded: make(chan struct{})}
 
-	sight, err := m.read(ctx, s)
+	reading, err := m.read(ctx, s)
 	if fatal, ok := errors.AsType[historyError](err); ok {
 		return fatal.error
 	}
@@ -48,19 +47,19 @@ func (m *Monitor) sample(parent context.Context) error {
 	if err != nil {
 		m.disconnect() // a new client explains a failure best, and has no stale addresses
 		s.Problem, s.Errors, s.Brokers = err.Error(), []string{"cannot read the cluster: " + err.Error()}, nil
-		sight = m.ledger.blindSight(s.At, err)
+		reading = m.tracker.blindReading(s.At, err)
 	} else {
-		s.Reachable, s.ReadAt, s.Complete, s.MayLackGroups = true, s.At, len(sight.Gaps) == 0, sight.MayLackGroups
-		s.Errors = slices.Concat(sight.Gaps, sight.Notes, s.Errors)
+		s.Reachable, s.ReadAt, s.Complete, s.MayLackGroups = true, s.At, len(reading.Gaps) == 0, reading.MayLackGroups
+		s.Errors = slices.Concat(reading.Gaps, reading.Notes, s.Errors)
 	}
-	m.save(s, m.ledger.enter(s, sight, m.topicGone(ctx)))
+	m.save(s, m.tracker.enter(s, reading))
 	s.Errors, s.Took = append([]string{}, s.Errors...), time.Since(started)
 	m.current.Store(s)
 	close(previous.superseded)
 	return nil
 }
 
-func (m *Monitor) read(ctx context.Context, s *Snapshot) (sight *survey.Sight, err error) {
+func (m *Monitor) read(ctx context.Context, s *Snapshot) (reading *lag.Snapshot, err error) {
 	if m.cluster == nil {
 		if m.cluster, err = m.opts.Connect(ctx); err != nil {
 			return nil, err
@@ -79,10 +78,10 @@ func (m *Monitor) read(ctx context.Context, s *Snapshot) (sight *survey.Sight, e
 		}
 	}
 	s.Brokers = metadata.Brokers
-	if sight, err = m.watcher.Take(ctx, m.cluster, m.ledger.known()); err == nil && m.opts.AllPartitions {
+	if reading, err = m.collector.Collect(ctx, m.cluster, m.tracker.known()); err == nil && m.opts.AllPartitions {
 		m.readPartitions(ctx, s)
 	}
-	return sight, err
+	return reading, err
 }
 
 // adopt starts afresh from a cluster's history, which may be nil.
@@ -97,18 +96,18 @@ func (m *Monitor) adopt(store *history.Store) error {
 	if old := m.store.Swap(store); old != nil {
 		old.Close()
 	}
-	m.ledger, m.unsaved = newLedger(&m.opts, states), nil
+	m.tracker, m.unsaved = newTracker(&m.opts, states), nil
 	m.restoreSparks()
-	m.watcher = &survey.Watcher{PickGroup: m.opts.picksGroup, MaxTimeLag: m.opts.MaxTimeLag, Now: m.opts.Now}
+	m.collector = &survey.Collector{Budget: survey.DefaultBudget, PickGroup: m.opts.picksGroup, MaxTimeLag: m.opts.MaxTimeLag, Now: m.opts.Now}
 	if !m.opts.Topics.All() {
-		m.watcher.PickTopic = m.opts.Topics.Picks
+		m.collector.PickTopic = m.opts.Topics.Picks
 	}
 	return nil
 }
 
 func (m *Monitor) restoreSparks() {
 	now := m.opts.Now()
-	for name, t := range m.ledger.tracks {
+	for name, t := range m.tracker.groups {
 		points, _ := m.Series(name, now.Add(-sparkLength*m.opts.Interval), now, math.MaxInt) // without them, it starts empty
 		for _, p := range points {
 			t.addSpark(p.TimeLag)
@@ -137,22 +136,7 @@ func (m *Monitor) save(s *Snapshot, sample history.Sample) {
 		return
 	}
 	m.unsaved = nil
-	m.ledger.saved(sample)
-}
-
-// topicGone asks about each topic at most once, and only when commits vanish.
-func (m *Monitor) topicGone(ctx context.Context) func(string) bool {
-	gone := map[string]bool{}
-	return func(name string) bool {
-		if _, asked := gone[name]; !asked {
-			before := m.cluster.TopicID(name)
-			metadata, _ := m.cluster.Metadata(ctx, name) // with no answer, it is not known to be gone
-			topic, answered := metadata.Topics[name]
-			recreated := answered && topic.Err == nil && before != [16]byte{} && before != topic.Value.ID
-			gone[name] = recreated || errors.Is(topic.Err, kerr.UnknownTopicOrPartition)
-		}
-		return gone[name]
-	}
+	m.tracker.saved(sample)
 }
 
 // readPartitions reads the chosen topics, whoever reads them.

@@ -79,17 +79,10 @@ type Group struct {
 	lag.Group
 	// Since is when it was first seen to have its verdict.
 	Since *time.Time `json:"verdict_since"`
-	// The rates are offsets a second on its partitions, over about a minute.
-	ProduceRate *float64 `json:"produce_rate"`
-	ConsumeRate *float64 `json:"consume_rate"`
-	// CatchUp is an estimate, from the rates. It is nil if the group is not gaining.
-	CatchUp *lag.Seconds `json:"catch_up_seconds"`
+	lag.Rates
 	// LostTotal is all that it was seen to lose, even if it has since moved on.
 	LostTotal int64 `json:"lost_total"`
-	// OffsetsExpireExact is false if OffsetsExpireAt is an estimate, or nil.
-	OffsetsExpireExact bool `json:"offsets_expire_exact"`
-	// SizeLoss is for the partition on which retention.bytes is closest behind it.
-	SizeLoss *Forecast `json:"size_loss_forecast"`
+	lag.Outlook
 
 	// Topics are those that it was last seen to read, in order.
 	Topics []string `json:"-"`
@@ -97,38 +90,16 @@ type Group struct {
 	Partitions int `json:"-"`
 	// Spark is its time lag in the latest samples, oldest first; NaN if unknown.
 	Spark []float32 `json:"-"`
-	// Unreadable is set if its members, its commits or any row could not be judged.
-	Unreadable bool `json:"-"`
-	// Provisional is set if it is late, and has not yet been watched for a window.
-	Provisional bool `json:"-"`
 
-	state *lag.GroupState
-	rules lag.Rules
+	state   *lag.GroupState
+	rules   lag.Rules
+	history lag.History
 }
 
-// Forecast estimates when size retention could reach a group's oldest unread
-// record, if the group reads no further.
-type Forecast struct {
-	Topic     string `json:"topic"`
-	Partition int32  `json:"partition"`
-	// Used is the share of retention.bytes that its backlog fills.
-	Used float64 `json:"retention_used"`
-	// At is nil while nothing is being produced.
-	At *time.Time `json:"estimated_loss_at"`
-}
-
-// AtRisk reports whether the backlog is in the last quarter, as for retention by time.
-func (f *Forecast) AtRisk() bool { return f.Used > 0.75 }
-
-// OnTopic returns the group's figures and verdict on one topic. Its rows alone
-// would miss the risk from retention.bytes.
+// OnTopic returns the group's figures and verdict on one topic.
 func (g *Group) OnTopic(topic string) lag.Group {
 	whole := g.WithRows()
-	part := whole.Group.OnTopic(topic)
-	if f := g.SizeLoss; f != nil && f.Topic == topic && f.AtRisk() {
-		part.Verdict = max(part.Verdict, lag.AtRisk)
-	}
-	return part
+	return whole.Group.OnTopic(topic)
 }
 
 // WithRows returns the group with its rows. They are worked out on each call,
@@ -140,8 +111,4 @@ func (g *Group) WithRows() Group {
 }
 
 // RowsIn is for going through many groups. The rows last until the evaluator's next use.
-func (g *Group) RowsIn(e *lag.Evaluator) []lag.Row {
-	rows := e.Rows(g.state, g.rules)
-	hideRefused(rows, g.state)
-	return rows
-}
+func (g *Group) RowsIn(e *lag.Evaluator) []lag.Row { return e.Rows(g.state, g.rules, g.history) }

@@ -183,3 +183,24 @@ func TestEachTopicDeletedBetweenTwoSamplesHasItsEvent(t *testing.T) {
 	s.Sample()
 	expectTimeline(s, "billing", "ok deleted deleted")
 }
+
+func TestATopicThatIsCreatedAgainBetweenSamplesIsANewLog(t *testing.T) {
+	t.Parallel()
+	s := monitortest.Embedded(t)
+	s.CreateTopic("audit")
+	s.ProduceTo("audit", 0, 100)
+	s.CommitTo("returns", "audit", 80)
+	s.CommitTo("stays-away", "audit", 80)
+	s.Sample()
+	s.Stop()
+	_, err := s.Admin.DeleteTopic(t.Context(), "audit")
+	s.Must(err)
+	s.CreateTopic("audit")
+	s.CommitTo("returns", "audit", 0)
+	s.Advance(time.Second)
+	s.Sample()
+	for _, group := range []string{"returns", "stays-away"} {
+		expectTimeline(s, group, "ok deleted")
+		expectText(t, events(s, group)[1].Text, "Topic audit was deleted")
+	}
+}

@@ -31,7 +31,7 @@ func Advise(g *lag.Group, target Target) []Step {
 		return []Step{{why, run("reset", append(topicFlags(g), "--to-earliest")...)}}
 	case lag.AtRisk:
 		limit := "retention.ms"
-		if g.Worst().Verdict != lag.AtRisk { // only the monitor's forecast puts a group at risk with no row at risk
+		if g.Cause == lag.RetentionBySize {
 			limit = "retention.bytes"
 		}
 		return []Step{{"Raise the topic's " + limit + ", get its consumers reading, and follow them", run("describe", "--watch")}}

@@ -82,7 +82,7 @@ func ToneOf(v lag.Verdict) Tone {
 		return Good
 	case v == lag.Unknown:
 		return Unknown
-	case v >= lag.Stopped:
+	case v.Severity() >= lag.Serious:
 		return Bad
 	}
 	return Warn

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -12,59 +13,60 @@ import (
 	"example.com/tidemark/internal/text"
 )
 
-// readGroups reads each group's members and commits.
-func (s *survey) readGroups(ctx context.Context) error {
-	names := slices.Compact(slices.Sorted(slices.Values(s.Groups)))
-	listed := map[string]cluster.ListedGroup{}
-	if len(names) == 0 {
-		s.Progress("listing groups")
-		listing, err := s.cluster.ListGroups(ctx)
-		if err != nil {
-			return err
-		}
-		for _, err := range listing.Gaps {
-			s.gaps.add("groups may be missing", "", "", err)
-		}
-		for _, g := range listing.Groups {
-			names, listed[g.Name] = append(names, g.Name), g
+// listGroups finds the groups to read, and starts the round's clock.
+func (r *round) listGroups(ctx context.Context, known []string) (map[string]cluster.ListedGroup, error) {
+	defer func() { r.at = r.Now() }()
+	listed := make(map[string]cluster.ListedGroup, len(known))
+	for _, name := range slices.Concat(r.named, known) {
+		listed[name] = cluster.ListedGroup{}
+	}
+	if len(r.named) > 0 {
+		return listed, nil
+	}
+	r.report("listing groups")
+	listing, err := r.cluster.ListGroups(ctx)
+	for _, err := range listing.Gaps {
+		r.gaps.add("groups may be missing", "", "", err)
+	}
+	r.snapshot.MayLackGroups = len(listing.Gaps) > 0
+	for _, g := range listing.Groups {
+		if r.PickGroup == nil || r.PickGroup(g.Name) {
+			listed[g.Name] = g
 		}
 	}
-
-	s.Progress("reading " + text.Plural(len(names), "group"))
-	s.addGroups(ctx, names, listed)
-	s.keepReaders()
-	return nil
+	return listed, err
 }
 
-// addGroups reads the members and commits of the named groups.
-func (s *survey) addGroups(ctx context.Context, names []string, listed map[string]cluster.ListedGroup) {
+// readGroups reads each group's members and commits.
+func (r *round) readGroups(ctx context.Context, listed map[string]cluster.ListedGroup) {
+	names := slices.Sorted(maps.Keys(listed))
+	r.report("reading " + text.Plural(len(names), "group"))
 	// Share groups keep no commits, and the calls for the others disown them.
 	asked := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return listed[name].Type == cluster.TypeShare })
-	now := s.Now()
 	var described map[string]cluster.Result[cluster.Group]
 	var wg sync.WaitGroup
-	wg.Go(func() { described = s.cluster.DescribeGroups(ctx, asked) })
-	commits := s.cluster.Commits(ctx, asked)
+	wg.Go(func() { described = r.cluster.DescribeGroups(ctx, asked) })
+	commits := r.cluster.Commits(ctx, asked)
 	wg.Wait()
-	if len(s.Groups) > 0 {
-		s.findShareGroups(ctx, described, listed)
+	if len(r.named) > 0 {
+		r.findShareGroups(ctx, described, listed)
 	}
 
 	for _, name := range names {
-		if g := s.newGroup(name, listed[name], described[name], commits[name]); g != nil {
-			g.ReadAt = now
-			s.groups = append(s.groups, g)
+		if g := r.newGroup(name, listed[name], described[name], commits[name]); g != nil {
+			g.ReadAt = r.at
+			r.groups = append(r.groups, g)
 		}
 	}
 }
 
 // findShareGroups moves to listed the named groups that only seem to be missing.
-func (s *survey) findShareGroups(ctx context.Context, described map[string]cluster.Result[cluster.Group], listed map[string]cluster.ListedGroup) {
+func (r *round) findShareGroups(ctx context.Context, described map[string]cluster.Result[cluster.Group], listed map[string]cluster.ListedGroup) {
 	missing := func(name string) bool { return errors.Is(described[name].Err, cluster.ErrGroupNotFound) }
-	if !slices.ContainsFunc(s.Groups, missing) {
+	if !slices.ContainsFunc(r.named, missing) {
 		return
 	}
-	listing, _ := s.cluster.ListGroups(ctx) // With no listing they stay missing.
+	listing, _ := r.cluster.ListGroups(ctx) // With no listing they stay missing.
 	for _, g := range listing.Groups {
 		if g.Type == cluster.TypeShare && missing(g.Name) {
 			listed[g.Name] = g
@@ -74,10 +76,10 @@ func (s *survey) findShareGroups(ctx context.Context, described map[string]clust
 }
 
 // newGroup returns nil for a group that does not exist, or no longer does.
-func (s *survey) newGroup(name string, listed cluster.ListedGroup, d cluster.Result[cluster.Group], commits cluster.Result[[]cluster.Commit]) *group {
+func (r *round) newGroup(name string, listed cluster.ListedGroup, d cluster.Result[cluster.Group], commits cluster.Result[[]cluster.Commit]) *group {
 	if errors.Is(d.Err, cluster.ErrGroupNotFound) && len(commits.Value) == 0 {
-		if len(s.Groups) > 0 {
-			s.gaps.add(fmt.Sprintf("cannot read group %q", name), "", "", d.Err)
+		if len(r.named) > 0 {
+			r.gaps.add(fmt.Sprintf("cannot read group %q", name), "", "", d.Err)
 		}
 		return nil
 	}
@@ -87,12 +89,12 @@ func (s *survey) newGroup(name string, listed cluster.ListedGroup, d cluster.Res
 			MembersErr: d.Err, CommitsErr: commits.Err,
 		},
 		coordinator: d.Value.Coordinator.ID,
-		commits:     slices.DeleteFunc(commits.Value, func(c cluster.Commit) bool { return !s.wants(c.Partition.Topic) }),
+		commits:     slices.DeleteFunc(commits.Value, func(c cluster.Commit) bool { return !r.wants(c.Partition.Topic) }),
 	}
 	if commits.Err != nil {
-		s.gaps.add("cannot read", "group", name, commits.Err)
+		r.gaps.add("cannot read", "group", name, commits.Err)
 	} else if d.Err != nil {
-		s.gaps.add("cannot read the members of", "group", name, d.Err)
+		r.gaps.add("cannot read the members of", "group", name, d.Err)
 	}
 	if d.Err == nil && listed.Type != cluster.TypeShare {
 		g.Type, g.State, g.ProtocolType = d.Value.Type, d.Value.State, d.Value.ProtocolType
@@ -123,31 +125,33 @@ func memberFrom(m cluster.Member) lag.Member {
 
 // keepReaders applies the topic filter. A group that could not be read stays,
 // since it may be a reader.
-func (s *survey) keepReaders() {
-	if len(s.Topics) == 0 {
+func (r *round) keepReaders() {
+	if len(r.Topics) == 0 && r.PickTopic == nil {
 		return
 	}
 	read := map[string]bool{}
-	s.groups = slices.DeleteFunc(s.groups, func(g *group) bool {
-		topics := s.topicsOf(g)
+	r.snapshot.Unpicked = map[string]bool{}
+	r.groups = slices.DeleteFunc(r.groups, func(g *group) bool {
+		topics := r.topicsOf(g)
 		for _, topic := range topics {
 			read[topic] = true
 		}
 		leftOut := len(topics) == 0 && g.CommitsErr == nil
-		if leftOut && len(s.Groups) > 0 {
-			s.gaps.add("nothing to show for", "group", g.Name, errors.New("no commit or assignment was found on the topics asked for"))
+		r.snapshot.Unpicked[g.Name] = leftOut
+		if leftOut && len(r.named) > 0 {
+			r.gaps.add("nothing to show for", "group", g.Name, errors.New("no commit or assignment was found on the topics asked for"))
 		}
 		return leftOut
 	})
-	for _, topic := range s.Topics {
+	for _, topic := range r.Topics {
 		if !read[topic] {
-			s.gaps.add(fmt.Sprintf("nothing to show for topic %q", topic), "", "", errors.New("no group that was read has a commit or an assignment on it"))
+			r.gaps.add(fmt.Sprintf("nothing to show for topic %q", topic), "", "", errors.New("no group that was read has a commit or an assignment on it"))
 		}
 	}
 }
 
 // topicsOf lists the wanted topics on which a group has a commit or an assignment.
-func (s *survey) topicsOf(g *group) []string {
+func (r *round) topicsOf(g *group) []string {
 	if g.CommitsErr != nil {
 		return nil
 	}
@@ -159,11 +163,23 @@ func (s *survey) topicsOf(g *group) []string {
 	}
 	for _, m := range g.Members {
 		for _, a := range m.Assignment {
-			if s.wants(a.Topic) {
+			if r.wants(a.Topic) {
 				topics = append(topics, a.Topic)
 			}
 		}
 	}
 	slices.Sort(topics)
 	return slices.Compact(topics)
+}
+
+func (r *round) wants(topic string) bool {
+	if r.PickTopic == nil {
+		return len(r.Topics) == 0 || slices.Contains(r.Topics, topic)
+	}
+	picked, asked := r.picked[topic]
+	if !asked {
+		picked = r.PickTopic(topic)
+		r.picked[topic] = picked
+	}
+	return picked
 }

@@ -9,17 +9,17 @@ import (
 
 // layOut gives each group a position on every partition of its topics, and on any
 // other that it claims.
-func (s *survey) layOut(topics map[string]cluster.Result[cluster.Topic]) {
+func (r *round) layOut(topics map[string]cluster.Result[cluster.Topic]) {
 	logs := map[string][]*lag.Log{} // by topic and partition
-	for _, g := range s.groups {
-		names, size := s.topicsOf(g), 0
+	for _, g := range r.groups {
+		names, size := r.topicsOf(g), 0
 		for _, name := range names {
 			if _, made := logs[name]; !made {
-				logs[name] = s.logsOf(topics[name].Value.Partitions())
+				logs[name] = r.logsOf(topics[name].Value.Partitions())
 			}
 			size += len(logs[name])
 		}
-		l := layout{survey: s, rows: make([]lag.Position, 0, size), runs: make(map[string]run, len(names))}
+		l := layout{round: r, rows: make([]lag.Position, 0, size), runs: make(map[string]run, len(names))}
 		for _, name := range names {
 			l.runs[name] = run{len(l.rows), len(logs[name])}
 			for _, log := range logs[name] {
@@ -30,24 +30,24 @@ func (s *survey) layOut(topics map[string]cluster.Result[cluster.Topic]) {
 	}
 }
 
-func (s *survey) logsOf(partitions []cluster.Partition) []*lag.Log {
+func (r *round) logsOf(partitions []cluster.Partition) []*lag.Log {
 	logs := make([]*lag.Log, len(partitions))
 	for i, p := range partitions {
-		logs[i] = s.logOf(p)
+		logs[i] = r.logOf(p)
 	}
 	return logs
 }
 
-func (s *survey) logOf(p cluster.Partition) *lag.Log {
-	if s.logs[p] == nil {
-		s.logs[p] = &lag.Log{Topic: p.Topic, Partition: p.ID}
+func (r *round) logOf(p cluster.Partition) *lag.Log {
+	if r.current[p] == nil {
+		r.current[p] = &lag.Log{Topic: p.Topic, TopicID: r.snapshot.Topics[p.Topic].ID, Partition: p.ID}
 	}
-	return s.logs[p]
+	return r.current[p]
 }
 
 // layout is one group's rows in the making.
 type layout struct {
-	*survey
+	*round
 	rows []lag.Position
 	runs map[string]run
 	// strays finds the rows on partitions that the metadata lacks.
@@ -59,7 +59,8 @@ type run struct{ first, length int }
 
 func (l *layout) fill(g *group) []lag.Position {
 	for _, c := range g.commits {
-		l.row(c.Partition).Committed = c.Offset
+		row := l.row(c.Partition)
+		row.Committed, row.LeaderEpoch, row.Metadata = c.Offset, c.LeaderEpoch, c.Metadata
 	}
 	for i, m := range g.Members {
 		for _, a := range m.Assignment {
@@ -71,7 +72,7 @@ func (l *layout) fill(g *group) []lag.Position {
 		}
 	}
 	if len(l.strays) > 0 {
-		slices.SortFunc(l.rows, func(a, b lag.Position) int { return partitionOf(a.Log).Compare(partitionOf(b.Log)) })
+		slices.SortFunc(l.rows, func(a, b lag.Position) int { return a.Log.Name().Compare(b.Log.Name()) })
 	}
 	return l.rows
 }

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/text"
@@ -19,53 +21,63 @@ import (
 const (
 	cleanupPolicy   = "cleanup.policy"
 	retentionMillis = "retention.ms"
+	retentionBytes  = "retention.bytes"
 )
 
 // readLogs lays out each group's rows, and reads the logs behind them. The
 // commits are older than these bounds, so a lag is never negative by a race.
-func (s *survey) readLogs(ctx context.Context) {
+func (r *round) readLogs(ctx context.Context, knownTopics []string) {
 	wanted := map[string]bool{}
-	for _, g := range s.groups {
-		for _, topic := range s.topicsOf(g) {
+	for _, g := range r.groups {
+		for _, topic := range r.topicsOf(g) {
 			wanted[topic] = true
 		}
 	}
-	if len(wanted) == 0 {
+	if len(wanted)+len(knownTopics) == 0 {
 		return
 	}
 	topics := slices.Collect(maps.Keys(wanted))
 	var configs map[string]cluster.Result[cluster.Config]
 	var wg sync.WaitGroup
-	wg.Go(func() { configs = s.cluster.TopicConfigs(ctx, topics, cleanupPolicy, retentionMillis) })
+	wg.Go(func() { configs = r.cluster.TopicConfigs(ctx, topics, cleanupPolicy, retentionMillis, retentionBytes) })
 
-	m, err := s.cluster.Metadata(ctx, slices.Concat(topics, []string{cluster.OffsetsTopic})...)
-	s.offsetsTopic = m.Topics[cluster.OffsetsTopic]
-	s.offsetsTopic.Err = cmp.Or(err, s.offsetsTopic.Err)
-	s.layOut(m.Topics)
+	m, err := r.cluster.Metadata(ctx, slices.Concat(topics, knownTopics, []string{cluster.OffsetsTopic})...)
+	r.snapshot.Topics = make(map[string]lag.Topic, len(m.Topics))
+	for name, t := range m.Topics {
+		if missing := errors.Is(t.Err, kerr.UnknownTopicOrPartition); missing || t.Err == nil {
+			r.snapshot.Topics[name] = lag.Topic{Missing: missing, ID: t.Value.ID}
+		}
+	}
+	r.layOut(m.Topics)
 
-	s.Progress("reading " + text.Plural(len(s.logs), "partition"))
+	r.report("reading " + text.Plural(len(r.current), "partition"))
 	var readable []cluster.Partition
-	for p, log := range s.logs {
+	for p, log := range r.current {
 		if log.Err = cmp.Or(err, m.Topics[p.Topic].Err); log.Err == nil {
 			readable = append(readable, p)
 		}
 	}
-	for p, b := range s.cluster.Bounds(ctx, readable) {
-		log := s.logs[p]
+	for p, b := range r.cluster.Bounds(ctx, readable) {
+		log := r.current[p]
 		log.Start, log.LastStable, log.HighWatermark, log.Err = b.Value.Start, b.Value.LastStable, b.Value.HighWatermark, b.Err
 	}
 	wg.Wait()
-	s.applyConfigs(configs)
-	for p, log := range s.logs {
+	r.applyConfigs(configs)
+	for p, log := range r.current {
 		if log.Err != nil {
-			s.gaps.add("cannot read", "partition", p.String(), log.Err)
+			r.gaps.add("cannot read", "partition", p.String(), log.Err)
 		}
 	}
 }
 
-func (s *survey) applyConfigs(configs map[string]cluster.Result[cluster.Config]) {
+func (r *round) applyConfigs(configs map[string]cluster.Result[cluster.Config]) {
+	for topic, config := range configs {
+		if limit, ok := config.Value.Int(retentionBytes); ok && limit >= 0 && strings.Contains(config.Value[cleanupPolicy], "delete") {
+			r.sizeLimits[topic] = max(limit, 1)
+		}
+	}
 	missed := map[string]error{}
-	for _, log := range s.logs {
+	for _, log := range r.current {
 		config := configs[log.Topic]
 		millis, ok := config.Value.Int(retentionMillis)
 		log.CompactOnly = compactOnly(config.Value)
@@ -78,7 +90,7 @@ func (s *survey) applyConfigs(configs map[string]cluster.Result[cluster.Config])
 		}
 	}
 	for topic, err := range missed {
-		s.notes.add("no warning of loss is possible for", "topic", topic, err)
+		r.notes.add("no warning of loss is possible for", "topic", topic, err)
 	}
 }
 
@@ -97,31 +109,32 @@ func period(n int64, unit time.Duration) time.Duration {
 // confirmLosses reads again the commits that seem to lie below their logs. An
 // application that deletes what it has just read, as Kafka Streams does, can do
 // both between the two reads.
-func (s *survey) confirmLosses(ctx context.Context) {
+func (r *round) confirmLosses(ctx context.Context) {
 	overtaken := func(p lag.Position) bool { return p.Committed != lag.NoCommit && p.Committed < p.Log.Start }
 	var suspects []string
-	for _, g := range s.groups {
+	for _, g := range r.groups {
 		if slices.ContainsFunc(g.Positions, overtaken) {
 			suspects = append(suspects, g.Name)
 		}
 	}
-	again := s.cluster.Commits(ctx, suspects)
+	again := r.cluster.Commits(ctx, suspects)
 	var moved []cluster.Partition
-	for _, g := range s.groups {
+	for _, g := range r.groups {
 		commits := again[g.Name].Value
 		for i, p := range g.Positions {
-			at, ok := slices.BinarySearchFunc(commits, partitionOf(p.Log), func(c cluster.Commit, p cluster.Partition) int { return c.Partition.Compare(p) })
+			at, ok := slices.BinarySearchFunc(commits, p.Log.Name(), func(c cluster.Commit, p cluster.Partition) int { return c.Partition.Compare(p) })
 			if ok && overtaken(p) && commits[at].Offset != p.Committed {
-				g.Positions[i].Committed = commits[at].Offset
-				moved = append(moved, partitionOf(p.Log))
+				row, c := &g.Positions[i], commits[at]
+				row.Committed, row.LeaderEpoch, row.Metadata = c.Offset, c.LeaderEpoch, c.Metadata
+				moved = append(moved, p.Log.Name())
 			}
 		}
 	}
-	for p, b := range s.cluster.Bounds(ctx, moved) {
-		log := s.logs[p]
+	for p, b := range r.cluster.Bounds(ctx, moved) {
+		log := r.current[p]
 		log.LastStable, log.HighWatermark, log.Err = b.Value.LastStable, b.Value.HighWatermark, b.Err
 		if b.Err != nil {
-			s.gaps.add("cannot read", "partition", p.String(), b.Err)
+			r.gaps.add("cannot read", "partition", p.String(), b.Err)
 		}
 	}
 }

@@ -35,11 +35,11 @@ func (s *scene) survey(groups []string, budget int64, hook afterReply) lag.Repor
 	defer cancel()
 	client := s.cluster.Client(s.T, kgo.WithHooks(hook), kgo.RequestTimeoutOverhead(harness.Patience))
 	s.check(client.Ping(ctx))
-	snapshot, err := survey.Take(ctx, cluster.New(client, cluster.Options{Patience: harness.Patience}), survey.Request{
-		Groups: groups, Topics: []string{s.name}, Budget: budget, MaxTimeLag: time.Minute, Now: s.Now,
-	})
+	collector := survey.Collector{Groups: groups, Topics: []string{s.name}, Budget: budget, MaxTimeLag: time.Minute, Now: s.Now}
+	snapshot, err := collector.Collect(ctx, cluster.New(client, cluster.Options{Patience: harness.Patience}), survey.Known{})
 	s.check(err)
-	return lag.Evaluate(snapshot, lag.Rules{MaxTimeLag: time.Minute})
+	judge := lag.Judge{Rules: lag.Rules{MaxTimeLag: time.Minute}}
+	return judge.Evaluate(snapshot)
 }
 
 // surveyWithSlowReplies leaves the group time to commit between any two reads.

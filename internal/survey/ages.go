@@ -46,36 +46,56 @@ func thinMarks(marks lag.Timeline, now time.Time) lag.Timeline {
 }
 
 // estimateAges dates the backlogs whose first record was not read.
-func (w *Watcher) estimateAges(ctx context.Context, s *survey, unreached []pendingRead) {
+func (r *round) estimateAges(ctx context.Context, unreached []pendingRead) {
+	if len(unreached) > 0 {
+		r.report("estimating time lag")
+	}
 	found := map[cluster.Partition][]lag.Mark{}
-	for _, r := range unreached {
-		if r.memory.marks == nil {
-			found[r.partition()] = []lag.Mark{{Offset: r.memory.log.HighWatermark - 1, Time: r.memory.readAt}}
+	for _, read := range unreached {
+		if read.memory.marks == nil {
+			found[read.partition()] = []lag.Mark{{Offset: read.memory.log.HighWatermark - 1, Time: read.memory.readAt}}
 		}
 	}
-	times := []time.Time{{}, w.takenAt.Add(-w.MaxTimeLag)}
+	times := []time.Time{{}, r.at.Add(-r.MaxTimeLag)}
 	for _, age := range searchAges {
-		times = append(times, w.takenAt.Add(-age))
+		times = append(times, r.at.Add(-age))
 	}
 	for _, t := range times {
-		for p, got := range s.cluster.OffsetsAt(ctx, slices.Collect(maps.Keys(found)), t) {
+		for p, got := range r.cluster.OffsetsAt(ctx, slices.Collect(maps.Keys(found)), t) {
 			if got.Err != nil || (got.Value == nil && t.IsZero()) {
 				delete(found, p)
 			} else {
-				found[p] = append(found[p], marksFromSearch(t, got.Value, s.logs[p])...)
+				found[p] = append(found[p], marksFromSearch(t, got.Value, r.current[p])...)
 			}
 		}
 	}
 	for p, marks := range found {
 		// The log has grown during the searches, and advance dates the rest.
-		m := w.logs[p]
+		m := r.logs[p]
 		m.marks = lag.NewTimeline(slices.DeleteFunc(marks, func(mark lag.Mark) bool { return mark.Offset >= m.log.HighWatermark }))
 	}
-	for _, r := range unreached {
-		oldest := r.memory.marks.At(r.from)
+	for _, read := range unreached {
+		oldest := read.memory.marks.At(read.from)
 		// One offset that nobody reads for long is most likely a transaction marker.
-		if r.backlog.Count > 1 || w.takenAt.Sub(oldest) <= w.MaxTimeLag {
-			r.backlog.Oldest = oldest
+		if read.backlog.Count > 1 || r.at.Sub(oldest) <= r.MaxTimeLag {
+			read.backlog.Oldest = oldest
 		}
 	}
+}
+
+// marksFromSearch returns what a search for time t shows: the record that it
+// found, and that the one before is older than t, however long the pause.
+func marksFromSearch(t time.Time, found *cluster.Mark, log *lag.Log) []lag.Mark {
+	var marks []lag.Mark
+	older := log.HighWatermark - 1
+	if found != nil {
+		older = found.Offset - 1
+		if !found.Time.IsZero() {
+			marks = append(marks, lag.Mark{Offset: found.Offset, Time: found.Time})
+		}
+	}
+	if older >= log.Start && !t.IsZero() {
+		marks = append(marks, lag.Mark{Offset: older, Time: t.Add(-time.Millisecond)})
+	}
+	return marks
 }

@@ -1,0 +1,24 @@
+package survey
+
+import (
+	"context"
+
+	"example.com/tidemark/internal/cluster"
+)
+
+// readCapacity turns retention.bytes into offsets, at each log's mean record size.
+func (r *round) readCapacity(ctx context.Context) {
+	var limited []cluster.Partition
+	for p, m := range r.logs {
+		if m.unread && r.sizeLimits[p.Topic] > 0 {
+			limited = append(limited, p)
+		}
+	}
+	for p, size := range r.cluster.LogSizes(ctx, limited) {
+		if log := r.current[p]; size.Err != nil {
+			r.notes.add("no forecast of loss by size is possible for", "partition", p.String(), size.Err)
+		} else if size.Value > 0 {
+			log.Capacity = float64(r.sizeLimits[p.Topic]) / float64(size.Value) * float64(log.HighWatermark-log.Start)
+		}
+	}
+}

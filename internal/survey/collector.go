@@ -1,0 +1,182 @@
+// Package survey reads from a cluster all that package lag needs to judge its
+// groups, and no more: commits, then log bounds, then a few records.
+package survey
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/tidemark/internal/cluster"
+	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/text"
+)
+
+const (
+	// DefaultBudget is the most bytes of records that a collector fetches in a minute.
+	DefaultBudget = 64 << 20
+	// leastShare is the part of the budget that a round gets however soon it follows the last.
+	leastShare = 1.0 / 16
+)
+
+// Collector reads one cluster, once or again and again. It remembers the records
+// that it has read, so that a cluster at rest costs no fetch. It is for one goroutine.
+type Collector struct {
+	// Groups and Topics name what to read, and a name that yields nothing is a gap.
+	// None means all. Groups that read none of the topics are left out.
+	Groups, Topics []string
+	// PickGroup and PickTopic, if set, choose among all.
+	PickGroup, PickTopic func(name string) bool
+
+	// Budget is the most bytes of records to fetch at first, and in each minute after
+	// that, or cluster.NoBudget. A quarter is set aside for the offsets topic, and a
+	// sixteenth for open transactions.
+	Budget int64
+	// MaxTimeLag is the age at which estimates of time lag must be most accurate.
+	MaxTimeLag time.Duration
+	Now        func() time.Time
+	// Progress, if set, is told what is being read.
+	Progress func(doing string)
+
+	lastAt    time.Time // when the last round began
+	rounds    int
+	lastReads int // how many the last round planned
+	logs      map[cluster.Partition]*logMemory
+	expiries  map[string]*expiryMemory
+}
+
+// Known names what was there before. Such groups are asked for even if they are not
+// listed, so one is missing only if its coordinator disowns it. The snapshot says
+// what has become of the topics.
+type Known struct{ Groups, Topics []string }
+
+// Collect reads the groups, in order of name. It fails only when they cannot even be
+// listed. When ctx ends, what is not yet read is marked unknown.
+func (c *Collector) Collect(ctx context.Context, from *cluster.Cluster, known Known) (*lag.Snapshot, error) {
+	r := c.newRound(from, c.Groups)
+	listed, err := r.listGroups(ctx, known.Groups)
+	if err != nil {
+		return nil, err
+	}
+	r.budget = c.budgetAt(r.at)
+	return r.read(ctx, listed, known.Topics), nil
+}
+
+// Refresh reads some groups of a snapshot again, with the whole budget. It leaves out
+// a group that can be read less well than before.
+func (c *Collector) Refresh(ctx context.Context, from *cluster.Cluster, before *lag.Snapshot, groups []string) *lag.Snapshot {
+	r := c.newRound(from, groups)
+	listed, _ := r.listGroups(ctx, nil) // named groups need no request
+	unreadable := make(map[string]int, len(before.Groups))
+	for i := range before.Groups {
+		unreadable[before.Groups[i].Name] = unreadableParts(&before.Groups[i])
+	}
+	again := &lag.Snapshot{Groups: slices.DeleteFunc(r.read(ctx, listed, nil).Groups, func(g lag.GroupState) bool {
+		return g.CommitsErr != nil || unreadableParts(&g) > unreadable[g.Name]
+	})}
+	if missed := len(groups) - len(again.Groups); missed > 0 {
+		again.Notes = []string{text.Plural(missed, "late group") + " could not be read again after the window"}
+	}
+	return again
+}
+
+func unreadableParts(g *lag.GroupState) int {
+	n := 0
+	if g.MembersErr != nil {
+		n++
+	}
+	for _, p := range g.Positions {
+		if p.Unreadable() {
+			n++
+		}
+	}
+	return n
+}
+
+func (c *Collector) budgetAt(now time.Time) int64 {
+	waited := now.Sub(c.lastAt).Minutes()
+	if c.Budget == cluster.NoBudget || waited >= 1 {
+		return c.Budget
+	}
+	return int64(float64(c.Budget) * max(waited, leastShare))
+}
+
+// round is one reading in progress.
+type round struct {
+	*Collector
+	cluster *cluster.Cluster
+	named   []string  // the groups, unless they are to be listed
+	at      time.Time // just before the commits are read
+	budget  int64
+
+	snapshot    lag.Snapshot
+	groups      []*group
+	picked      map[string]bool // by topic
+	current     map[cluster.Partition]*lag.Log
+	sizeLimits  map[string]int64 // retention.bytes, by topic
+	gaps, notes errorSet
+}
+
+type group struct {
+	lag.GroupState
+	coordinator int32
+	commits     []cluster.Commit
+}
+
+func (c *Collector) newRound(from *cluster.Cluster, named []string) *round {
+	return &round{
+		Collector: c, cluster: from, named: named, budget: c.Budget,
+		picked: map[string]bool{}, current: map[cluster.Partition]*lag.Log{}, sizeLimits: map[string]int64{},
+	}
+}
+
+func (r *round) read(ctx context.Context, listed map[string]cluster.ListedGroup, knownTopics []string) *lag.Snapshot {
+	r.lastAt = r.at
+	r.readGroups(ctx, listed)
+	r.keepReaders()
+	r.readLogs(ctx, knownTopics)
+	r.confirmLosses(ctx)
+	r.rememberLogs()
+
+	reading, cancel := withShareOfTime(ctx, 0.8) // the rest is for estimates
+	defer cancel()
+	reads := r.planBacklogs()
+	var wg sync.WaitGroup
+	wg.Go(func() { r.readOpenTransactions(reading) })
+	wg.Go(func() { r.readExpiry(reading) })
+	wg.Go(func() { r.readCapacity(reading) })
+	unreached := r.readBacklogs(reading, reads)
+	wg.Wait()
+	r.estimateAges(ctx, unreached)
+	r.forgetReadings()
+
+	s := new(r.snapshot)
+	s.Groups, s.Gaps, s.Notes = make([]lag.GroupState, len(r.groups)), r.gaps.lines(), r.notes.lines()
+	for i, g := range r.groups {
+		s.Groups[i] = g.GroupState
+	}
+	return s
+}
+
+func (r *round) expiryBudget() int64      { return r.budget / 4 }
+func (r *round) transactionBudget() int64 { return r.budget / 16 }
+func (r *round) backlogBudget() int64     { return r.budget - r.expiryBudget() - r.transactionBudget() }
+
+func (r *round) report(doing string) {
+	if r.Progress != nil {
+		r.Progress(doing)
+	}
+}
+
+var errOutOfTime = errors.New("the time for reading records ran out")
+
+// withShareOfTime ends a context after a share of the time that ctx has left.
+func withShareOfTime(ctx context.Context, share float64) (context.Context, context.CancelFunc) {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, time.Duration(share*float64(time.Until(deadline))), errOutOfTime)
+}
