@@ -9,12 +9,9 @@ import (
 	"os"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/term"
 
 	"example.com/tidemark/internal/cluster"
@@ -145,14 +142,14 @@ func (p *produce) options(settings *connect.Settings) ([]kgo.Opt, error) {
 func (p *produce) checkTopic(ctx context.Context, kafka *cluster.Cluster) error {
 	ctx, cancel := p.withTimeout(ctx)
 	defer cancel()
-	topic, err := awaitTopic(ctx, kafka, p.topic, 500*time.Millisecond, func(t kmsg.MetadataResponseTopic) bool { return !topicIsMissing(t) })
+	topic, err := kafka.FindTopic(ctx, p.topic)
 	switch {
 	case err != nil:
 		return p.explain(err)
-	case topicIsMissing(topic):
+	case cluster.TopicIsMissing(topic):
 		return fmt.Errorf("topic %q does not exist; create it with: %s", p.topic, p.suggest("topic create", []string{p.topic}))
 	case topic.ErrorCode != 0:
-		return topicError(p.topic, kerr.ErrorForCode(topic.ErrorCode), "")
+		return cluster.TopicError(topic)
 	case p.partition < 0 || int(p.partition) >= len(topic.Partitions):
 		return fmt.Errorf("topic %q has no partition %d: its last is %d", p.topic, p.partition, len(topic.Partitions)-1)
 	}

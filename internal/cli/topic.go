@@ -2,12 +2,9 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/tidemark/internal/cluster"
@@ -32,50 +29,6 @@ func (c *clientFlags) withTopics(ctx context.Context, work func(context.Context,
 	}
 	defer kafka.Client().Close()
 	return work(ctx, kafka)
-}
-
-// awaitTopic asks about a topic until settled accepts the answer or patience
-// runs out, and returns the last answer. Brokers learn of a change to a topic
-// a moment after it is confirmed.
-func awaitTopic(ctx context.Context, kafka *cluster.Cluster, name string, patience time.Duration,
-	settled func(kmsg.MetadataResponseTopic) bool,
-) (kmsg.MetadataResponseTopic, error) {
-	for deadline := time.Now().Add(patience); ; {
-		topics, err := kafka.Layouts(ctx, name)
-		if err != nil {
-			return kmsg.MetadataResponseTopic{}, err
-		}
-		if settled(topics[0]) || time.Now().After(deadline) {
-			return topics[0], nil
-		}
-		select {
-		case <-ctx.Done():
-			return topics[0], nil
-		case <-time.After(50 * time.Millisecond):
-		}
-	}
-}
-
-func topicIsMissing(t kmsg.MetadataResponseTopic) bool {
-	return t.ErrorCode == kerr.UnknownTopicOrPartition.Code
-}
-
-// topicError words a refusal, with the broker's own message where it gave one.
-func topicError(name string, err error, message string) error {
-	var refusal *kerr.Error
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, kerr.UnknownTopicOrPartition):
-		return fmt.Errorf("topic %q does not exist", name)
-	case errors.Is(err, kerr.TopicAlreadyExists):
-		return fmt.Errorf("topic %q already exists", name)
-	case errors.Is(err, kerr.TopicAuthorizationFailed):
-		return fmt.Errorf("topic %q: not authorized (%s)", name, kerr.TopicAuthorizationFailed.Message)
-	case message != "" && errors.As(err, &refusal):
-		return fmt.Errorf("topic %q: %s (%s)", name, text.Safe(message), refusal.Message)
-	}
-	return fmt.Errorf("topic %q: %w", name, err)
 }
 
 // replicationFactor is the fewest replicas that a partition has: during a

@@ -2,14 +2,10 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/tidemark/internal/cluster"
@@ -18,10 +14,8 @@ import (
 
 type topicCreate struct {
 	*clientFlags
-	partitions  int32
-	replicas    int16
-	set         []string
-	ifNotExists bool
+	cluster.NewTopic
+	set []string
 }
 
 func (a *app) topicCreateCommand() *cobra.Command {
@@ -34,62 +28,38 @@ func (a *app) topicCreateCommand() *cobra.Command {
 	}
 	c := &topicCreate{clientFlags: a.addClientFlags(cmd)}
 	f := cmd.Flags()
-	f.Int32Var(&c.partitions, "partitions", 0, "`number` of partitions (else the broker's default)")
-	f.Int16Var(&c.replicas, "replication-factor", 0, "`number` of copies (else the broker's default)")
+	f.Int32Var(&c.Partitions, "partitions", 0, "`number` of partitions (else the broker's default)")
+	f.Int16Var(&c.ReplicationFactor, "replication-factor", 0, "`number` of copies (else the broker's default)")
 	f.StringArrayVar(&c.set, "set", nil, "topic setting as `key=value`; repeatable")
-	f.BoolVar(&c.ifNotExists, "if-not-exists", false, "succeed, changing nothing, if the topic exists")
+	f.BoolVar(&c.IfNotExists, "if-not-exists", false, "succeed, changing nothing, if the topic exists")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		const brokerDefault = -1
 		if !f.Changed("partitions") {
-			c.partitions = brokerDefault
-		} else if c.partitions < 1 {
+			c.Partitions = cluster.BrokerDefault
+		} else if c.Partitions < 1 {
 			return usageErrorf("--partitions must be at least 1")
 		}
 		if !f.Changed("replication-factor") {
-			c.replicas = brokerDefault
-		} else if c.replicas < 1 {
+			c.ReplicationFactor = cluster.BrokerDefault
+		} else if c.ReplicationFactor < 1 {
 			return usageErrorf("--replication-factor must be at least 1")
 		}
-		settings := map[string]*string{}
+		c.Name, c.Settings = args[0], map[string]*string{}
 		for _, pair := range c.set {
 			key, value, ok := strings.Cut(pair, "=")
 			if !ok || key == "" {
 				return usageErrorf("--set %q is not of the form key=value", pair)
 			}
-			settings[key] = &value
+			c.Settings[key] = &value
 		}
 		return c.withTopics(cmd.Context(), func(ctx context.Context, kafka *cluster.Cluster) error {
-			return c.run(ctx, kafka, args[0], settings)
+			topic, created, err := kafka.CreateTopic(ctx, c.NewTopic)
+			if err != nil {
+				return err
+			}
+			return c.print(topic, created)
 		})
 	}
 	return cmd
-}
-
-func (c *topicCreate) run(ctx context.Context, kafka *cluster.Cluster, name string, settings map[string]*string) error {
-	results, err := kadm.NewClient(kafka.Client()).CreateTopics(ctx, c.partitions, c.replicas, settings, name)
-	if err != nil {
-		return fmt.Errorf("topic %q may or may not have been created: %w", name, c.explain(err))
-	}
-	result, err := results.On(name, nil)
-	if err == nil {
-		err = result.Err
-	}
-	existed := c.ifNotExists && errors.Is(err, kerr.TopicAlreadyExists)
-	if err != nil && !existed {
-		return topicError(name, err, result.ErrMessage)
-	}
-	// Wait, so that the next command of a script finds the topic.
-	topic, err := awaitTopic(ctx, kafka, name, c.timeout, func(t kmsg.MetadataResponseTopic) bool {
-		leaderless := func(p kmsg.MetadataResponseTopicPartition) bool { return p.Leader < 0 }
-		return !kerr.IsRetriable(kerr.ErrorForCode(t.ErrorCode)) && (existed || !slices.ContainsFunc(t.Partitions, leaderless))
-	})
-	if err == nil {
-		err = kerr.ErrorForCode(topic.ErrorCode)
-	}
-	if err != nil {
-		return fmt.Errorf("topic %q exists, but cannot be read yet: %w", name, c.explain(err))
-	}
-	return c.print(topic, !existed)
 }
 
 func (c *topicCreate) print(topic kmsg.MetadataResponseTopic, created bool) error {

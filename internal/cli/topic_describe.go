@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/tidemark/internal/cluster"
@@ -69,7 +68,7 @@ func (c *clientFlags) describeTopics(ctx context.Context, kafka *cluster.Cluster
 	var partitions []cluster.Partition
 	for _, t := range topics {
 		if t.ErrorCode != 0 {
-			failures = append(failures, topicError(*t.Topic, kerr.ErrorForCode(t.ErrorCode), ""))
+			failures = append(failures, cluster.TopicError(t))
 			continue
 		}
 		described, names = append(described, newTopicDescription(t)), append(names, *t.Topic)
