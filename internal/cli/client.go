@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -54,10 +55,11 @@ func (c *clientFlags) settings() (*connect.Settings, error) {
 		return nil, usageErrorf("--timeout must be above zero")
 	}
 	s, err := connect.Load(connect.Sources{
-		Bootstrap: c.bootstrap,
-		File:      c.configFile,
-		Overrides: c.overrides,
-		Getenv:    c.app.Getenv,
+		Bootstrap:        c.bootstrap,
+		DefaultBootstrap: c.app.Getenv(envBootstrap),
+		File:             cmp.Or(c.configFile, c.app.Getenv(envCommandConfig)),
+		Overrides:        c.overrides,
+		Getenv:           c.app.Getenv,
 	})
 	if err != nil {
 		return nil, err

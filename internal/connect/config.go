@@ -40,8 +40,8 @@ func readConfig(src Sources) (*config, error) {
 	if c.getenv == nil {
 		c.getenv = func(string) string { return "" }
 	}
-	if path := cmp.Or(src.File, c.getenv("TIDEMARK_COMMAND_CONFIG")); path != "" {
-		if err := c.readFile(c.resolve(path)); err != nil {
+	if src.File != "" {
+		if err := c.readFile(c.resolve(src.File)); err != nil {
 			return nil, fmt.Errorf("cannot read the client settings: %w", err)
 		}
 	}

@@ -24,12 +24,15 @@ const (
 	defaultSetupTimeout = 10 * time.Second
 )
 
-// Sources are the places that settings come from.
+// Sources are the places that settings come from. The caller chooses the cluster.
 type Sources struct {
-	Bootstrap string              // --bootstrap-server
-	File      string              // --command-config
-	Overrides []string            // -X key=value
-	Getenv    func(string) string // nil means an empty environment
+	Bootstrap string   // --bootstrap-server
+	File      string   // --command-config
+	Overrides []string // -X key=value
+	// DefaultBootstrap yields to Bootstrap and Overrides, and wins over File.
+	DefaultBootstrap string
+	// Getenv is for credentials and paths. Nil means an empty environment.
+	Getenv func(string) string
 }
 
 // Settings say how to reach and log in to one cluster.
@@ -53,7 +56,7 @@ func Load(src Sources) (*Settings, error) {
 	if err := c.checkSupported(); err != nil {
 		return nil, err
 	}
-	if s.seeds, err = parseAddresses(c.bootstrap(src.Bootstrap)); err != nil {
+	if s.seeds, err = parseAddresses(c.bootstrap(src)); err != nil {
 		return nil, err
 	}
 	if s.setupTimeout, err = c.millis("socket.connection.setup.timeout.ms", defaultSetupTimeout); err != nil {
@@ -114,13 +117,12 @@ func (s *Settings) Get(key string) (string, bool) {
 // Warnings returns what the user should know about settings that were accepted.
 func (s *Settings) Warnings() []string { return slices.Clone(s.config.warnings) }
 
-// bootstrap puts the command line before the environment, and that before the file.
-func (c *config) bootstrap(flag string) string {
+func (c *config) bootstrap(src Sources) string {
 	setting := c.settings["bootstrap.servers"]
 	if setting.overridden() {
-		flag = cmp.Or(flag, setting.value)
+		src.Bootstrap = cmp.Or(src.Bootstrap, setting.value)
 	}
-	return cmp.Or(flag, c.getenv("TIDEMARK_BOOTSTRAP_SERVER"), setting.value, "localhost:"+defaultPort)
+	return cmp.Or(src.Bootstrap, src.DefaultBootstrap, setting.value, "localhost:"+defaultPort)
 }
 
 func parseAddresses(list string) ([]string, error) {

@@ -14,7 +14,7 @@ func TestBootstrapPrecedence(t *testing.T) {
 	env := map[string]string{"TIDEMARK_BOOTSTRAP_SERVER": "env:1", "TIDEMARK_COMMAND_CONFIG": save(t, "metadata.broker.list=env-file:1")}
 	src := connect.Sources{
 		Bootstrap: "flag:1", Overrides: []string{"bootstrap.servers=x:1"}, File: save(t, "bootstrap.servers=file:1"),
-		Getenv: func(name string) string { return env[name] },
+		DefaultBootstrap: "default:1", Getenv: func(name string) string { return env[name] }, // which chooses no cluster
 	}
 	for _, step := range []struct {
 		want string
@@ -22,9 +22,8 @@ func TestBootstrapPrecedence(t *testing.T) {
 	}{
 		{"flag:1", func() { src.Bootstrap = "" }},
 		{"x:1", func() { src.Overrides = nil }},
-		{"env:1", func() { delete(env, "TIDEMARK_BOOTSTRAP_SERVER") }},
+		{"default:1", func() { src.DefaultBootstrap = "" }},
 		{"file:1", func() { src.File = "" }},
-		{"env-file:1", func() { src.Getenv = nil }},
 		{"localhost:9092", func() {}},
 	} {
 		if got := must(connect.Load(src)).Bootstrap(); !slices.Equal(got, []string{step.want}) {
