@@ -16,7 +16,7 @@ const (
 	readUncommitted int8 = 0
 	readCommitted   int8 = 1
 
-	// lookupTimeout bounds one round of questions, so that a silent broker
+	// lookupTimeout bounds one round of ListOffsets requests, so that a silent broker
 	// does not hold up the partitions of the others.
 	lookupTimeout = 5 * time.Second
 )
@@ -40,7 +40,7 @@ func newBounds(start, lastStable, high int64, level int8) bounds {
 	return bounds{start, lastStable, max(high, lastStable)}
 }
 
-// widen merges two sightings, of which either may be the later one.
+// widen merges two readings of the bounds, of which either may be the later one.
 func (b bounds) widen(o bounds) bounds {
 	return bounds{max(b.start, o.start), max(b.end, o.end), max(b.high, o.high)}
 }
@@ -50,24 +50,24 @@ func (b bounds) reachedBy(offset int64) bool {
 	return b.end != NoOffset && b.end <= offset && offset <= b.high
 }
 
-// listed is the broker's answer about one offset of one partition.
-type listed struct {
+// listedOffset is the broker's answer about one offset of one partition.
+type listedOffset struct {
 	offset int64
 	err    error
 }
 
-// sighting is the broker's answer about one partition's log.
-type sighting struct {
+// boundsResult is the broker's answer about one partition's log.
+type boundsResult struct {
 	bounds
 	atTime int64 // of the first record at or after the time asked for, else negative
 	err    error
 }
 
-// sight asks for the bounds of the partitions, and for an offset by time
+// lookUpBounds asks for the bounds of the partitions, and for an offset by time
 // unless at is zero.
-func (s *session) sight(partitions []TopicPartition, at time.Time) map[TopicPartition]sighting {
+func (s *session) lookUpBounds(partitions []TopicPartition, at time.Time) map[TopicPartition]boundsResult {
 	level := s.isolationLevel()
-	var starts, ends, highs, times map[TopicPartition]listed
+	var starts, ends, highs, times map[TopicPartition]listedOffset
 	var asking sync.WaitGroup
 	asking.Go(func() { starts = s.listOffsets(partitions, Beginning, level) })
 	asking.Go(func() { ends = s.listOffsets(partitions, End, level) })
@@ -77,26 +77,26 @@ func (s *session) sight(partitions []TopicPartition, at time.Time) map[TopicPart
 		// After the ends, or a record written in between would be skipped.
 		times = s.listOffsets(partitions, max(0, at.UnixMilli()), level)
 	}
-	seen := make(map[TopicPartition]sighting)
+	seen := make(map[TopicPartition]boundsResult)
 	for _, tp := range partitions {
 		errs := []error{starts[tp].err, ends[tp].err, highs[tp].err, times[tp].err}
 		if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-			seen[tp] = sighting{err: errs[i]}
+			seen[tp] = boundsResult{err: errs[i]}
 			continue
 		}
-		seen[tp] = sighting{bounds: newBounds(starts[tp].offset, ends[tp].offset, highs[tp].offset, level), atTime: times[tp].offset}
+		seen[tp] = boundsResult{bounds: newBounds(starts[tp].offset, ends[tp].offset, highs[tp].offset, level), atTime: times[tp].offset}
 	}
 	return seen
 }
 
 // listOffsets has an answer or an error for each of the partitions.
-func (s *session) listOffsets(partitions []TopicPartition, timestamp int64, level int8) map[TopicPartition]listed {
+func (s *session) listOffsets(partitions []TopicPartition, timestamp int64, level int8) map[TopicPartition]listedOffset {
 	ctx, cancel := context.WithTimeout(s.ctx, lookupTimeout)
 	defer cancel()
-	answers := make(map[TopicPartition]listed)
+	answers := make(map[TopicPartition]listedOffset)
 	topics := make(map[string]kmsg.ListOffsetsRequestTopic)
 	for _, tp := range partitions {
-		answers[tp] = listed{err: kerr.LeaderNotAvailable}
+		answers[tp] = listedOffset{err: kerr.LeaderNotAvailable}
 		asked := kmsg.NewListOffsetsRequestTopicPartition()
 		asked.Partition, asked.Timestamp = tp.Partition, timestamp
 		topics[tp.Topic] = kmsg.ListOffsetsRequestTopic{Topic: tp.Topic, Partitions: append(topics[tp.Topic].Partitions, asked)}
@@ -109,11 +109,11 @@ func (s *session) listOffsets(partitions []TopicPartition, timestamp int64, leve
 	return answers
 }
 
-func noteOffsets(answers map[TopicPartition]listed, req kmsg.Request, resp kmsg.Response, err error) {
+func noteOffsets(answers map[TopicPartition]listedOffset, req kmsg.Request, resp kmsg.Response, err error) {
 	if resp, ok := resp.(*kmsg.ListOffsetsResponse); ok && err == nil {
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				answers[TopicPartition{t.Topic, p.Partition}] = listed{p.Offset, kerr.ErrorForCode(p.ErrorCode)}
+				answers[TopicPartition{t.Topic, p.Partition}] = listedOffset{p.Offset, kerr.ErrorForCode(p.ErrorCode)}
 			}
 		}
 		return
@@ -121,7 +121,7 @@ func noteOffsets(answers map[TopicPartition]listed, req kmsg.Request, resp kmsg.
 	if req, ok := req.(*kmsg.ListOffsetsRequest); ok && !errors.Is(err, context.Canceled) {
 		for _, t := range req.Topics {
 			for _, p := range t.Partitions {
-				answers[TopicPartition{t.Topic, p.Partition}] = listed{err: err}
+				answers[TopicPartition{t.Topic, p.Partition}] = listedOffset{err: err}
 			}
 		}
 	}

@@ -52,30 +52,30 @@ func (c *Consumer) shutDown(ctx context.Context) error {
 	return errors.Join(append(errs, s.close(ctx))...)
 }
 
-// windDown brings the application's part to an end.
+// windDown waits for Poll and Run to return, and runs the last callbacks.
 func (c *Consumer) windDown(ctx context.Context) (*session, []error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, p := range c.partitions {
 		p.paused = true
 	}
-	c.session.steerSoon()
+	c.session.requestFetchUpdate()
 	c.notify()
 
-	if !c.waitHalf(ctx, c.quiet) && c.run != nil {
+	if !c.waitHalf(ctx, c.appReturned) && c.run != nil {
 		c.run.cancel()
 	}
-	if !c.waitHalf(ctx, c.quiet) {
+	if !c.waitHalf(ctx, c.appReturned) {
 		return c.session, []error{fmt.Errorf("a handler or a callback is still running: %w", cmp.Or(ctx.Err(), context.DeadlineExceeded))}
 	}
 	errs := c.flushNotices(ctx)
 	c.revoke(ctx, c.held())
-	c.app.rest() // from here on it is the group that may be slow, not the application
+	c.app.leave() // from here on it is the group that may be slow, not the application
 	return c.session, errs
 }
 
-// quiet reports whether Poll and Run have returned.
-func (c *Consumer) quiet() bool { return !c.polling && c.run == nil }
+// appReturned reports whether Poll and Run have returned.
+func (c *Consumer) appReturned() bool { return !c.polling && c.run == nil }
 
 // waitHalf is waitFor with half of the time that ctx has left.
 func (c *Consumer) waitHalf(ctx context.Context, done func() bool) bool {
@@ -88,12 +88,12 @@ func (c *Consumer) waitHalf(ctx context.Context, done func() bool) bool {
 }
 
 // flushNotices runs the callbacks that are due, and returns the failures to
-// commit that the application has not heard of and that nothing will mend.
+// commit that the application has not been told of and that will not be retried.
 func (c *Consumer) flushNotices(ctx context.Context) []error {
 	var errs []error
 	for c.notices.len() > 0 {
 		switch n := c.notices.pop(); {
-		case n.step != nil && c.quiet(): // callbacks run one at a time
+		case n.step != nil && c.appReturned(): // callbacks run one at a time
 			n.step(ctx)
 		case n.unsaved:
 			errs = append(errs, n.problem())

@@ -28,22 +28,22 @@ type Consumer struct {
 	closed     chan struct{}
 	closeErr   error // set before closed is closed
 
-	mu         sync.Mutex
-	changed    chan struct{} // closed by notify; nil while nobody waits
-	session    *session
-	partitions map[TopicPartition]*partition
-	ready      fifo[*partition] // those with something to deliver, in turn
-	notices    fifo[notice]     // delivered before any record
-	lost       []*partition     // taken away, and the application does not know yet
-	run        *runner
-	app        watch
-	rebalances rebalances
-	received   volume
-	statsDue   bool
-	statsTurn  uint64 // app.turn when statistics were last delivered
-	started    bool
-	polling    bool
-	closing    bool
+	mu          sync.Mutex
+	changed     chan struct{} // closed by notify; nil while nobody waits
+	session     *session
+	partitions  map[TopicPartition]*partition
+	ready       fifo[*partition] // those with something to deliver, in turn
+	notices     fifo[notice]     // delivered before any record
+	lost        []*partition     // lost, but OnLost has not run yet
+	run         *runner
+	app         watchdog
+	rebalances  rebalances
+	received    volume
+	statsDue    bool
+	statsAtCall uint64 // app.calls when statistics were last delivered
+	started     bool
+	polling     bool
+	closing     bool
 }
 
 // New returns a consumer that joins its group on the first Poll or Run.
@@ -154,7 +154,7 @@ func (c *Consumer) update(partitions []TopicPartition, change func(*partition)) 
 	for _, tp := range partitions {
 		change(c.partitions[tp])
 	}
-	c.session.steerSoon()
+	c.session.requestFetchUpdate()
 	c.notify()
 	return nil
 }

@@ -22,10 +22,10 @@ type notice struct {
 // next is the body of Poll and of Run's own loop.
 func (c *Consumer) next(ctx context.Context) (Event, error) {
 	c.polling = true
-	c.app.rest()
+	c.app.leave()
 	defer func() {
 		c.polling = false
-		c.app.work()
+		c.app.enter()
 		if c.closing {
 			c.notify()
 		}
@@ -43,12 +43,12 @@ func (c *Consumer) next(ctx context.Context) (Event, error) {
 			if n.step == nil {
 				return n.event, n.err
 			}
-			c.app.work()
+			c.app.enter()
 			n.step(c.ctx)
-			c.app.rest()
-		case c.statsDue && (c.app.turn > c.statsTurn+1 || c.ready.len() == 0 || c.run != nil):
-			// Never twice in a row while records wait, however slow the application.
-			c.statsDue, c.statsTurn = false, c.app.turn
+			c.app.leave()
+		case c.statsDue && (c.app.calls > c.statsAtCall+1 || c.ready.len() == 0 || c.run != nil):
+			// Statistics never come twice in a row while records wait, or a slow application would get nothing else.
+			c.statsDue, c.statsAtCall = false, c.app.calls
 			return c.stats(time.Now()), nil
 		case c.run == nil && c.ready.len() > 0:
 			if event, err := c.take(); event != nil || err != nil {
@@ -90,9 +90,9 @@ func (c *Consumer) post(n notice) {
 	c.notify()
 }
 
-// postProblem passes err on as a warning or an error, whichever it deserves.
+// postProblem passes err on as a warning or an error, by whether it is transient.
 func (c *Consumer) postProblem(err error) {
-	if passing(err) {
+	if transient(err) {
 		c.postOnce(notice{event: &Warning{err}})
 	} else {
 		c.postOnce(notice{err: err})
@@ -176,7 +176,7 @@ func (c *Consumer) unlocked(f func()) {
 	f()
 }
 
-// wake leaves a token for a loop that may be asleep.
+// wake signals a loop without blocking.
 func wake(loop chan<- struct{}) {
 	select {
 	case loop <- struct{}{}:

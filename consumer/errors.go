@@ -88,14 +88,14 @@ func (e *CommitError) partitions() []TopicPartition {
 	return slices.SortedFunc(maps.Keys(e.Failed), comparePartitions)
 }
 
-// passing reports whether err can be expected to go away without anyone's help.
-func passing(err error) bool {
+// transient reports whether err can be expected to go away by itself.
+func transient(err error) bool {
 	if code, ok := errors.AsType[*kerr.Error](err); ok {
 		switch code {
 		case kerr.UnknownMemberID, kerr.IllegalGeneration, kerr.RebalanceInProgress, kerr.FencedMemberEpoch, kerr.StaleMemberEpoch:
 			return true
 		case kerr.UnknownTopicID, kerr.CorruptMessage:
-			return false // retriable on paper, but the topic is deleted or damaged
+			return false // Kafka calls these retriable, but the topic is deleted or damaged
 		}
 		return code.Retriable
 	}

@@ -12,8 +12,8 @@ const (
 	// backlogLimit is the weight of waiting batches at which no more are taken
 	// from franz-go, which itself holds one fetch for each broker.
 	backlogLimit = 1 << 20
-	// patience is how long a backlog may keep idle workers from other partitions.
-	patience = 250 * time.Millisecond
+	// throttleAfter is how long a backlog may keep idle workers from other partitions.
+	throttleAfter = 250 * time.Millisecond
 	// retryDelay is the pause after a failure that would otherwise repeat at once.
 	retryDelay = time.Second
 )
@@ -23,7 +23,7 @@ const (
 func (s *session) fetchLoop() {
 	paused := make(map[TopicPartition]bool)
 	for !s.ended() {
-		s.steer(paused)
+		s.updateFetching(paused)
 		ctx, cancel := context.WithCancel(s.ctx)
 		if s.awaitRoom(cancel) {
 			s.ingest(s.client.PollFetches(ctx))
@@ -33,37 +33,37 @@ func (s *session) fetchLoop() {
 	}
 }
 
-// steerSoon has fetchLoop pass on changes of position or pause. It needs c.mu.
-func (s *session) steerSoon() {
-	s.steerDue = true
+// requestFetchUpdate makes fetchLoop tell franz-go of changed positions and pauses. It needs c.mu.
+func (s *session) requestFetchUpdate() {
+	s.fetchUpdateDue = true
 	if s.cancelPoll != nil {
 		s.cancelPoll()
 	}
 	wake(s.fetcher)
 }
 
-// refill is told that p has begun a batch, which makes room. It needs c.mu.
+// refill is called when p begins a batch, which shrinks the backlog. It needs c.mu.
 func (s *session) refill(p *partition) {
 	if p.throttled && p.unstarted == 0 {
 		p.throttled = false
-		s.steerSoon()
+		s.requestFetchUpdate()
 	}
 	if s.backlogged {
 		wake(s.fetcher)
 	}
 }
 
-// course is what franz-go must be told to bring it in line with the partitions.
-type course struct {
+// fetchUpdate is what franz-go must be told to bring it in line with the partitions.
+type fetchUpdate struct {
 	moves         map[string]map[int32]mark
 	pause, resume map[string][]int32
 }
 
-// steer updates franz-go, and paused, which holds what is paused there.
-func (s *session) steer(paused map[TopicPartition]bool) {
-	s.steering.Lock()
-	defer s.steering.Unlock()
-	next, due := s.plot(paused)
+// updateFetching updates franz-go, and paused, which holds what is paused there.
+func (s *session) updateFetching(paused map[TopicPartition]bool) {
+	s.updatingFetch.Lock()
+	defer s.updatingFetch.Unlock()
+	next, due := s.pendingUpdate(paused)
 	if !due {
 		return
 	}
@@ -82,14 +82,14 @@ func (s *session) steer(paused map[TopicPartition]bool) {
 	s.client.ResumeFetchPartitions(next.resume)
 }
 
-func (s *session) plot(paused map[TopicPartition]bool) (course, bool) {
+func (s *session) pendingUpdate(paused map[TopicPartition]bool) (fetchUpdate, bool) {
 	s.c.mu.Lock()
 	defer s.c.mu.Unlock()
-	if !s.steerDue {
-		return course{}, false
+	if !s.fetchUpdateDue {
+		return fetchUpdate{}, false
 	}
-	s.steerDue = false
-	next := course{make(map[string]map[int32]mark), make(map[string][]int32), make(map[string][]int32)}
+	s.fetchUpdateDue = false
+	next := fetchUpdate{make(map[string]map[int32]mark), make(map[string][]int32), make(map[string][]int32)}
 	for tp, p := range s.c.partitions {
 		if p.phase == moving {
 			p.phase = fetching
@@ -120,7 +120,7 @@ func (s *session) awaitRoom(cancel context.CancelFunc) bool {
 	c := s.c
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for began := time.Now(); !s.steerDue && !s.ended(); {
+	for began := time.Now(); !s.fetchUpdateDue && !s.ended(); {
 		backlog := 0
 		for _, p := range c.partitions {
 			if !p.paused && !p.throttled {
@@ -131,10 +131,10 @@ func (s *session) awaitRoom(cancel context.CancelFunc) bool {
 			s.cancelPoll = cancel
 			return true
 		}
-		if time.Since(began) >= patience && c.run != nil && c.run.idle > 0 {
+		if time.Since(began) >= throttleAfter && c.run != nil && c.run.idle > 0 {
 			s.throttle()
 		}
-		c.unlocked(func() { s.sleep(patience, s.fetcher) })
+		c.unlocked(func() { s.sleep(throttleAfter, s.fetcher) })
 	}
 	return false
 }
@@ -152,7 +152,7 @@ func (s *session) throttle() {
 	for _, p := range s.c.partitions {
 		p.throttled = p.unstarted > 0
 	}
-	s.steerSoon()
+	s.requestFetchUpdate()
 }
 
 // arrival is one partition's share of a fetch.

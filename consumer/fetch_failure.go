@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// A leader that moves causes a few failed fetches, which are not worth a word.
+// A leader that moves causes a few failed fetches, which are not reported.
 const (
 	quietFailures = 5
 	quietDelay    = 100 * time.Millisecond
@@ -45,18 +45,18 @@ func (s *session) fetchFailed(p *partition, err error) {
 	switch last := p.queue.len() - 1; {
 	case kerr.IsRetriable(err) && p.failures.add(time.Now()) <= quietFailures:
 		delay = quietDelay
-	case passing(err):
+	case transient(err):
 		s.c.postProblem(failure)
 	case last < 0 || p.queue.at(last).err == nil:
 		// Behind the records, so that those before a damaged batch are read.
 		p.enqueue(&batch{end: noMark, err: failure})
 	}
 	p.backingOff = true
-	s.steerSoon()
+	s.requestFetchUpdate()
 	time.AfterFunc(delay, func() {
 		s.c.mu.Lock()
 		defer s.c.mu.Unlock()
 		p.backingOff = false
-		s.steerSoon()
+		s.requestFetchUpdate()
 	})
 }

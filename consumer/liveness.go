@@ -7,27 +7,27 @@ import (
 	"time"
 )
 
-// watch follows one goroutine of the application. It counts turns, so that the
-// path of a record need not read the clock. Consumer.mu guards it.
-type watch struct {
-	busy bool
-	turn uint64
+// watchdog notices that a goroutine stays too long in the application's code. It counts
+// calls, so that delivering a record need not read the clock. Consumer.mu guards it.
+type watchdog struct {
+	busy  bool
+	calls uint64
 
-	seenTurn uint64
-	seenAt   time.Time
+	seenCalls uint64
+	seenAt    time.Time
 }
 
-func (w *watch) rest() { w.busy = false }
+func (w *watchdog) leave() { w.busy = false }
 
-func (w *watch) work() {
+func (w *watchdog) enter() {
 	w.busy = true
-	w.turn++
+	w.calls++
 }
 
-// stuck reports whether w has been seen in one turn for longer than limit.
-func (w *watch) stuck(now time.Time, limit time.Duration) bool {
-	if w.turn != w.seenTurn {
-		w.seenTurn, w.seenAt = w.turn, now
+// stuck reports whether w has been seen in one call for longer than limit.
+func (w *watchdog) stuck(now time.Time, limit time.Duration) bool {
+	if w.calls != w.seenCalls {
+		w.seenCalls, w.seenAt = w.calls, now
 	}
 	return w.busy && now.Sub(w.seenAt) > limit
 }
@@ -44,15 +44,15 @@ func (c *Consumer) start() {
 	}
 }
 
-// leaveTimeout bounds the requests that the consumer makes on its own account
-// when it stops or gives up.
+// leaveTimeout bounds the requests that the consumer makes when it
+// stops, or when MaxPollInterval is exceeded.
 const leaveTimeout = 10 * time.Second
 
 // supervise enforces MaxPollInterval: it gives up the session while the
 // application hangs, and starts a new one once it is back.
 func (c *Consumer) supervise() {
 	limit := c.cfg.MaxPollInterval
-	out := false // of the group
+	out := false // whether the consumer has left the group
 	every(c.ctx, min(limit/20, 250*time.Millisecond), func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -71,12 +71,12 @@ func (c *Consumer) supervise() {
 }
 
 func (c *Consumer) hung(now time.Time) bool {
-	watches := []*watch{&c.app}
+	watchdogs := []*watchdog{&c.app}
 	if c.run != nil {
-		watches = slices.Concat(watches, c.run.watches)
+		watchdogs = slices.Concat(watchdogs, c.run.watchdogs)
 	}
 	hung := false
-	for _, w := range watches {
+	for _, w := range watchdogs {
 		hung = w.stuck(now, c.cfg.MaxPollInterval) || hung
 	}
 	return hung

@@ -10,27 +10,27 @@ import (
 // only along with records.
 func (s *session) locateLoop() {
 	for s.sleep(retryDelay, s.locator) {
-		questions, at := s.questions()
-		if len(questions) == 0 {
+		lookups, at := s.lookups()
+		if len(lookups) == 0 {
 			continue
 		}
 		var partitions []TopicPartition
-		for _, q := range questions {
+		for _, q := range lookups {
 			partitions = append(partitions, q.part.TopicPartition)
 		}
-		s.answer(questions, s.sight(partitions, at))
+		s.applyLookups(lookups, s.lookUpBounds(partitions, at))
 	}
 }
 
-// question is a partition, as it was when the broker was asked about it.
-type question struct {
+// lookup is a partition whose bounds are requested, with its lease at that moment.
+type lookup struct {
 	part  *partition
 	lease int
 	place bool
 }
 
-// questions returns what to ask, with the time to look up if one is needed.
-func (s *session) questions() (questions []question, at time.Time) {
+// lookups returns the partitions to look up, and the time that a by_duration reset needs, if any.
+func (s *session) lookups() (lookups []lookup, at time.Time) {
 	s.c.mu.Lock()
 	defer s.c.mu.Unlock()
 	for _, p := range s.c.partitions {
@@ -40,22 +40,22 @@ func (s *session) questions() (questions []question, at time.Time) {
 			continue
 		}
 		p.boundsDue = false
-		questions = append(questions, question{p, p.lease, place})
+		lookups = append(lookups, lookup{p, p.lease, place})
 		if place && p.goal == byPolicy && s.c.rule.policy == byDuration {
 			at = time.Now().Add(-s.c.rule.back)
 		}
 	}
-	return questions, at
+	return lookups, at
 }
 
-func (s *session) answer(questions []question, sightings map[TopicPartition]sighting) {
+func (s *session) applyLookups(lookups []lookup, results map[TopicPartition]boundsResult) {
 	s.c.mu.Lock()
 	defer s.c.mu.Unlock()
 	if s.ended() {
 		return
 	}
-	for _, q := range questions {
-		p, seen := q.part, sightings[q.part.TopicPartition]
+	for _, q := range lookups {
+		p, seen := q.part, results[q.part.TopicPartition]
 		switch {
 		case p.lease != q.lease:
 			continue
@@ -78,7 +78,7 @@ func (s *session) answer(questions []question, sightings map[TopicPartition]sigh
 }
 
 // place gives a partition that is locating its position, or halts it.
-func (p *partition) place(seen sighting) {
+func (p *partition) place(seen boundsResult) {
 	switch {
 	case p.goal == Beginning:
 		p.moveTo(seen.start)
@@ -97,7 +97,7 @@ func (p *partition) reset(event *Reset, err error) {
 	switch {
 	case err != nil:
 		p.phase = halted
-		p.owner.session.steerSoon()
+		p.owner.session.requestFetchUpdate()
 		p.owner.post(notice{err: err})
 		return
 	case event.To < event.From:

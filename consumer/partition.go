@@ -16,11 +16,11 @@ func markAfter(r *kgo.Record) mark { return mark{Epoch: r.LeaderEpoch, Offset: r
 type phase uint8
 
 const (
-	awaitingCommit phase = iota // the group has not said where it left off
-	locating                    // the broker must say where its goal lies
+	awaitingCommit phase = iota // the committed offset has not been fetched
+	locating                    // the offset of its goal is being looked up
 	moving                      // it has a position that franz-go has not been told
 	fetching
-	halted // it has no position, and gets none but by a seek
+	halted // it has no position, and only a seek gives it one
 )
 
 // byPolicy is the goal of a partition that OffsetReset must place. The others
@@ -79,7 +79,7 @@ type partition struct {
 	bounds     bounds
 	boundsDue  bool
 	eofAt      int64
-	lookout    lookout
+	stallProbe stallProbe
 	paused     bool // by the application
 	throttled  bool // because its queue keeps other partitions waiting
 	backingOff bool // after a fetch error
@@ -111,7 +111,7 @@ func (v *volume) add(b *batch) {
 func newPartition(c *Consumer, tp TopicPartition) *partition {
 	return &partition{
 		TopicPartition: tp, owner: c,
-		goal: byPolicy, fetched: NoOffset, bounds: unknownBounds, eofAt: NoOffset, lookout: newLookout(),
+		goal: byPolicy, fetched: NoOffset, bounds: unknownBounds, eofAt: NoOffset, stallProbe: newStallProbe(),
 		position: noMark, newest: NoOffset, settled: true, stored: noMark, committed: noMark,
 	}
 }
@@ -152,7 +152,7 @@ func (p *partition) enqueueEOF(seen bounds) {
 	}
 }
 
-// offer puts the partition in line for delivery, if it has anything to deliver.
+// offer adds the partition to Consumer.ready, if it has anything to deliver.
 func (p *partition) offer() {
 	if !p.offered && p.deliverable() {
 		p.offered = true
@@ -166,7 +166,7 @@ func (p *partition) pop() (*batch, *Record, mark) {
 	b := p.queue.front()
 	if len(b.records) == 0 {
 		p.queue.pop()
-		p.emptied()
+		p.wakeLocator()
 		if b.end != noMark {
 			p.position = b.end
 		}
@@ -185,13 +185,13 @@ func (p *partition) pop() (*batch, *Record, mark) {
 	if b.taken == len(b.records) {
 		p.position = b.end
 		p.queue.pop()
-		p.emptied()
+		p.wakeLocator()
 	}
 	return b, r, p.position
 }
 
-// emptied lets a reset go ahead that was waiting for the records before it.
-func (p *partition) emptied() {
+// wakeLocator starts a pending reset once the records before it are handled.
+func (p *partition) wakeLocator() {
 	if p.phase == locating && p.idle() {
 		wake(p.owner.session.locator)
 	}
@@ -207,22 +207,22 @@ func (p *partition) store(r *Record) {
 	}
 }
 
-// takeBack goes back to the first record that was handed out and not stored.
-func (p *partition) takeBack() {
+// rewindToUnstored goes back to the first record that was handed out and not stored.
+func (p *partition) rewindToUnstored() {
 	if !p.settled && p.newest != NoOffset && !p.released {
 		p.seek(max(p.unsettled, p.stored.Offset))
 	}
 }
 
-// void drops the queue and ends the lease.
-func (p *partition) void() {
+// dropQueue drops the queue and ends the lease.
+func (p *partition) dropQueue() {
 	p.lease++
 	p.queue, p.unstarted, p.throttled = fifo[*batch]{}, 0, false
 }
 
 // seek abandons all that was fetched and goes to an offset, Beginning or End.
 func (p *partition) seek(offset int64) {
-	p.void()
+	p.dropQueue()
 	p.position, p.newest, p.settled, p.eofAt = noMark, NoOffset, false, NoOffset
 	// What lies from the new position on is about to be read again.
 	if p.stored.Offset > offset && offset != End {
@@ -238,12 +238,12 @@ func (p *partition) seek(offset int64) {
 
 func (p *partition) locate(goal int64) {
 	p.phase, p.goal, p.cutTo = locating, goal, NoOffset
-	p.owner.session.steerSoon()
+	p.owner.session.requestFetchUpdate()
 	wake(p.owner.session.locator)
 }
 
 func (p *partition) moveTo(offset int64) {
-	p.phase, p.fetched, p.boundsDue, p.lookout = moving, offset, true, newLookout()
-	p.owner.session.steerSoon()
+	p.phase, p.fetched, p.boundsDue, p.stallProbe = moving, offset, true, newStallProbe()
+	p.owner.session.requestFetchUpdate()
 	wake(p.owner.session.locator)
 }

@@ -19,8 +19,8 @@ func (r *rebalances) note(reason string) { *r = rebalances{r.count + 1, time.Now
 
 // onAssigned is called after every rebalance, with the partitions it added.
 func (s *session) onAssigned(_ context.Context, client *kgo.Client, assigned map[string][]int32) {
-	s.steering.Lock()
-	defer s.steering.Unlock()
+	s.updatingFetch.Lock()
+	defer s.updatingFetch.Unlock()
 	c := s.c
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -43,7 +43,7 @@ func (s *session) onAssigned(_ context.Context, client *kgo.Client, assigned map
 	}
 	c.rebalances.note("partitions assigned")
 	c.post(notice{step: func(ctx context.Context) { c.announce(ctx, added) }})
-	s.steerSoon()
+	s.requestFetchUpdate()
 	if c.cfg.Group == "" {
 		for _, p := range added {
 			p.locate(byPolicy)
@@ -68,7 +68,7 @@ func (s *session) onCommitsFetched(_ context.Context, starts map[string]map[int3
 			}
 		}
 	}
-	s.steerSoon()
+	s.requestFetchUpdate()
 	return starts, nil
 }
 
@@ -203,7 +203,7 @@ func stillHeld(partitions []*partition) []*partition {
 // still be committed.
 func (p *partition) release() {
 	p.released = true
-	p.void()
+	p.dropQueue()
 	p.window.cancelHandlers()
 }
 

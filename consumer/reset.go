@@ -68,7 +68,7 @@ func (p ResetPolicy) rule() (resetRule, error) {
 }
 
 // apply chooses a position in place of from, which is NoOffset or out of range.
-func (r resetRule) apply(tp TopicPartition, from int64, log sighting) (*Reset, error) {
+func (r resetRule) apply(tp TopicPartition, from int64, log boundsResult) (*Reset, error) {
 	event := &Reset{TopicPartition: tp, From: from, To: log.end}
 	switch {
 	case r.policy == None && from == NoOffset:

@@ -54,9 +54,9 @@ type runner struct {
 	cancel  context.CancelFunc
 	failure error
 
-	work    sync.Cond // idle workers wait on it
-	idle    int
-	watches []*watch
+	work      sync.Cond // idle workers wait on it
+	idle      int
+	watchdogs []*watchdog
 	schedule
 }
 
@@ -74,10 +74,10 @@ func (c *Consumer) newRunner(ctx context.Context, handler func(context.Context, 
 	r := &runner{c: c, handler: handler, work: sync.Cond{L: &c.mu}, schedule: newSchedule(c.cfg)}
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	for range c.cfg.Workers {
-		r.watches = append(r.watches, new(watch))
+		r.watchdogs = append(r.watchdogs, new(watchdog))
 	}
 	for _, p := range c.partitions {
-		p.takeBack() // or storing the next record would pass those that Poll returned
+		p.rewindToUnstored() // or storing the next record would pass those that Poll returned
 	}
 	c.run = r
 	return r, nil
@@ -88,13 +88,13 @@ func (c *Consumer) newRunner(ctx context.Context, handler func(context.Context, 
 func (r *runner) serve() (err error) {
 	c := r.c
 	var workers sync.WaitGroup
-	for _, w := range r.watches {
+	for _, w := range r.watchdogs {
 		workers.Go(func() { r.handleRecords(w) })
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer func() {
-		if !errors.Is(err, ErrClosed) { // Close cancels in its own time
+		if !errors.Is(err, ErrClosed) { // Close cancels the handlers itself, later
 			r.cancel()
 		}
 		r.work.Broadcast()
@@ -114,7 +114,7 @@ func (r *runner) serve() (err error) {
 	}
 }
 
-// end hands the consumer back, after the events that finished work gave rise to.
+// end delivers the remaining events, and frees the consumer for another Poll or Run.
 func (r *runner) end() {
 	c := r.c
 	defer func() {
@@ -156,7 +156,7 @@ func (c *Consumer) onEvent(event Event) {
 
 // handleRecords is one worker. It takes the lock once for each record, to
 // finish that one and pick the next.
-func (r *runner) handleRecords(w *watch) {
+func (r *runner) handleRecords(w *watchdog) {
 	c := r.c
 	var current *task
 	defer func() {
@@ -166,16 +166,16 @@ func (r *runner) handleRecords(w *watch) {
 	}()
 	c.mu.Lock()
 	for current = r.await(); current != nil; current = r.await() {
-		ctx, turn := current.part.window.handlerContext(r.ctx), r.newTurn()
+		ctx, slice := current.part.window.handlerContext(r.ctx), r.newTimeSlice()
 		var err error
-		for again := true; again; again = err == nil && r.carryOn(current, &turn) {
-			w.work()
+		for again := true; again; again = err == nil && r.continueBatch(current, &slice) {
+			w.enter()
 			c.mu.Unlock()
 			err = r.handler(ctx, current.record)
 			c.mu.Lock()
-			w.rest()
+			w.leave()
 		}
-		// A handler that was told to stop has not failed, nor has it finished.
+		// A handler that was told to stop counts as neither failed nor finished.
 		if err != nil && ctx.Err() == nil {
 			r.fail(current, err)
 		}
@@ -205,14 +205,14 @@ func (r *runner) await() *task {
 func (r *runner) stopping() bool { return r.c.closing || r.ctx.Err() != nil }
 
 // crashed cleans up after a handler that panicked or ended its goroutine.
-func (r *runner) crashed(w *watch, t *task, value any) {
+func (r *runner) crashed(w *watchdog, t *task, value any) {
 	err := errors.New("the handler ended its goroutine")
 	if value != nil {
 		err = fmt.Errorf("the handler panicked: %v\n%s", value, debug.Stack())
 	}
 	r.c.mu.Lock()
 	defer r.c.mu.Unlock()
-	w.rest()
+	w.leave()
 	r.fail(t, err)
 	r.finish(t, false)
 	r.pick() // now that Run is stopping, this clears away the tasks that wait

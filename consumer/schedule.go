@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// task is one step of a partition that Run has taken on: a record, or a move
-// past markers or an event, which only has to wait its turn.
+// task is one entry of a partition's queue under Run: a record to handle, or a move
+// past markers or an event, which only waits for the tasks before it.
 type task struct {
 	part      *partition
 	batch     *batch
@@ -82,7 +82,7 @@ func (r *runner) pick() *task {
 	return nil
 }
 
-// fill takes on steps, from each ready partition in turn, until a task can
+// fill admits tasks, from each ready partition in turn, until a task can
 // run. It reports whether one can.
 func (r *runner) fill() bool {
 	ready := &r.c.ready
@@ -150,7 +150,7 @@ func (r *runner) finish(t *task, succeeded bool) {
 		r.spare = append(r.spare, first)
 	}
 	p.offer()
-	p.emptied()
+	p.wakeLocator()
 	if p.draining {
 		r.c.notify()
 	}

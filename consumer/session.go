@@ -26,16 +26,16 @@ type session struct {
 
 	fetcher, locator chan struct{} // wake those loops
 
-	// steering keeps a partition from being assigned anew between the decision
+	// updatingFetch keeps a partition from being assigned anew between the decision
 	// to move it and the move. Take it before Consumer.mu.
-	steering sync.Mutex
+	updatingFetch sync.Mutex
 
 	// Guarded by Consumer.mu.
-	memberID    string
-	memberSince time.Time
-	steerDue    bool
-	cancelPoll  context.CancelFunc
-	backlogged  bool
+	memberID       string
+	memberSince    time.Time
+	fetchUpdateDue bool
+	cancelPoll     context.CancelFunc
+	backlogged     bool
 }
 
 // unplaced is franz-go's start offset, by which a partition with no commit is
@@ -79,7 +79,7 @@ func newSession(c *Consumer) (*session, error) {
 	return nil, err
 }
 
-// checkOptions refuses the options that would take offsets out of our hands.
+// checkOptions refuses the options that would let franz-go manage offsets.
 func (s *session) checkOptions(clientCtx context.Context) error {
 	const useReset = "set Config.OffsetReset"
 	const useTopics = "name the topics in Config.Topics"
@@ -145,7 +145,7 @@ func (s *session) isolationLevel() int8 {
 func (s *session) start() {
 	s.loops.Go(s.fetchLoop)
 	s.loops.Go(s.locateLoop)
-	s.loops.Go(s.lookoutLoop)
+	s.loops.Go(s.stallProbeLoop)
 	s.loops.Go(s.topicLoop)
 	if s.c.cfg.Group != "" {
 		s.client.AddConsumeTopics(s.c.cfg.Topics...)
@@ -170,7 +170,7 @@ func (s *session) close(ctx context.Context) error {
 	return nil
 }
 
-// ended reports whether what franz-go says to this session no longer counts.
+// ended reports whether the session is over, so that franz-go's callbacks must be ignored.
 func (s *session) ended() bool { return s.ctx.Err() != nil }
 
 // sleep waits for d, or for a token on early, and reports whether to go on.

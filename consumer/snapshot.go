@@ -131,8 +131,8 @@ func (p *partition) oldestWaiting() (time.Time, bool) {
 			return b.records[b.taken].Timestamp, true
 		}
 	}
-	if p.lookout.recordAt == p.fetched {
-		return p.lookout.timestamp, true
+	if p.stallProbe.recordAt == p.fetched {
+		return p.stallProbe.timestamp, true
 	}
 	return time.Time{}, false
 }

@@ -26,14 +26,14 @@ func (s *session) topicLoop() {
 	}
 }
 
-// checkTopics reports whether all are there. Those in failing were not, and
-// have been warned of.
+// checkTopics reports whether all topics can be read. failing holds those that
+// have been warned of already.
 func (s *session) checkTopics(failing map[string]bool) bool {
 	req := metadataRequest(s.c.cfg.Topics...)
 	req.AllowAutoTopicCreation, _ = s.client.OptValue(kgo.AllowAutoTopicCreation).(bool)
 	resp, err := req.RequestWith(s.ctx, s.client)
 	if err != nil {
-		if !s.ended() && !passing(err) {
+		if !s.ended() && !transient(err) {
 			s.c.report(err)
 		}
 		return false

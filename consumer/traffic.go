@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// traffic hears from franz-go about each broker. It counts for the statistics,
+// traffic is franz-go's hook for each broker's connections. It counts for the statistics,
 // and warns once for each outage.
 type traffic struct {
 	warn func(error)

@@ -82,7 +82,7 @@ func (r *rig) restart() {
 func (r *rig) after(d time.Duration) []string {
 	r.Advance(d)
 	r.step(r.Sample())
-	_ = r.flush(r.Context(), r.couriers[0]) // a failure shows in what is not delivered
+	_ = r.flush(r.Context(), r.workers[0]) // a failure shows in what is not delivered
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	bodies := r.bodies

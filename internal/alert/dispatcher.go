@@ -1,5 +1,5 @@
 // Package alert tells a webhook, Slack or Alertmanager what a monitor's snapshots
-// show. News is on disk before it is sent, and stays there until it is accepted,
+// show. A notice is on disk before it is sent, and stays there until it is accepted,
 // so a restart neither loses nor repeats it.
 package alert
 
@@ -25,7 +25,7 @@ const (
 
 	firstRetry = time.Second
 	lastRetry  = time.Minute
-	// Alertmanager forgets alerts when it restarts, and wants them again and again.
+	// Alertmanager forgets alerts when it restarts, and so must be sent them repeatedly.
 	refreshEvery = time.Minute
 	sendTimeout  = 10 * time.Second
 )
@@ -44,13 +44,13 @@ type Dispatcher struct {
 	dashboard string
 	client    *http.Client
 
-	mu       sync.Mutex
-	couriers []*courier
-	unsaved  bool
+	mu      sync.Mutex
+	workers []*routeWorker
+	unsaved bool
 }
 
-// courier is one route at work, so that a slow receiver delays no other.
-type courier struct {
+// routeWorker sends for one route, so that a slow receiver delays no other.
+type routeWorker struct {
 	machine
 	wake     chan struct{}
 	failures uint64
@@ -62,7 +62,7 @@ type stored struct {
 	Routes  map[string]*machine `json:"routes"`
 }
 
-// New takes up where the last run ended.
+// New loads the incidents and outboxes that the last run saved.
 func New(config Config, opts Options) (*Dispatcher, error) {
 	d := &Dispatcher{Options: opts, dashboard: config.dashboard, client: &http.Client{
 		Timeout: sendTimeout,
@@ -77,12 +77,12 @@ func New(config Config, opts Options) (*Dispatcher, error) {
 		return nil, fmt.Errorf("%s: %w", opts.StateFile, err)
 	}
 	for _, r := range config.routes {
-		c := &courier{machine: machine{Incidents: map[string]*incident{}}, wake: make(chan struct{}, 1)}
+		w := &routeWorker{machine: machine{Incidents: map[string]*incident{}}, wake: make(chan struct{}, 1)}
 		if m := state.Routes[r.name]; m != nil {
-			c.machine = *m
+			w.machine = *m
 		}
-		c.route = r
-		d.couriers = append(d.couriers, c)
+		w.route = r
+		d.workers = append(d.workers, w)
 	}
 	return d, nil
 }
@@ -120,8 +120,8 @@ func readState(path string) (state stored, err error) {
 func (d *Dispatcher) save() {
 	state := stored{Version: stateVersion, Routes: map[string]*machine{}}
 	changed := d.unsaved
-	for _, c := range d.couriers {
-		state.Routes[c.route.name], changed, c.changed = &c.machine, changed || c.changed, false
+	for _, w := range d.workers {
+		state.Routes[w.route.name], changed, w.changed = &w.machine, changed || w.changed, false
 	}
 	if !changed {
 		return
@@ -145,8 +145,8 @@ type Source interface {
 // Run follows the source until ctx ends.
 func (d *Dispatcher) Run(ctx context.Context, source Source) {
 	var wg sync.WaitGroup
-	for _, c := range d.couriers {
-		wg.Go(func() { d.deliver(ctx, c) })
+	for _, w := range d.workers {
+		wg.Go(func() { d.deliver(ctx, w) })
 	}
 	for s, err := source.Snapshot(), error(nil); err == nil; s, err = source.Next(ctx, s) {
 		if s.Seq > 0 {
@@ -160,10 +160,10 @@ func (d *Dispatcher) Run(ctx context.Context, source Source) {
 func (d *Dispatcher) step(s *monitor.Snapshot) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, c := range d.couriers {
-		if c.step(s); len(c.Outbox) > 0 {
+	for _, w := range d.workers {
+		if w.step(s); len(w.Outbox) > 0 {
 			select {
-			case c.wake <- struct{}{}:
+			case w.wake <- struct{}{}:
 			default:
 			}
 		}
@@ -171,12 +171,12 @@ func (d *Dispatcher) step(s *monitor.Snapshot) {
 	d.save()
 }
 
-func (d *Dispatcher) deliver(ctx context.Context, c *courier) {
+func (d *Dispatcher) deliver(ctx context.Context, w *routeWorker) {
 	for retry := time.Duration(0); ; {
-		wait, wake := refreshEvery, c.wake
-		if err := d.flush(ctx, c); err != nil {
+		wait, wake := refreshEvery, w.wake
+		if err := d.flush(ctx, w); err != nil {
 			if retry == 0 {
-				d.Warn("cannot deliver alerts to route %q, and will keep trying: %v", c.route.name, err)
+				d.Warn("cannot deliver alerts to route %q, and will keep trying: %v", w.route.name, err)
 			}
 			retry = min(max(2*retry, firstRetry), lastRetry)
 			wait, wake = max(retry, retryAfter(err)), nil
@@ -192,19 +192,19 @@ func (d *Dispatcher) deliver(ctx context.Context, c *courier) {
 	}
 }
 
-// flush sends the outbox in order, and then what Alertmanager must hear again.
-func (d *Dispatcher) flush(ctx context.Context, c *courier) error {
+// flush sends the outbox in order, and then repeats the firing alerts to Alertmanager.
+func (d *Dispatcher) flush(ctx context.Context, w *routeWorker) error {
 	for ctx.Err() == nil {
-		batch, queued := d.nextBatch(c)
+		batch, queued := d.nextBatch(w)
 		if len(batch) == 0 {
 			return nil
 		}
 		// A request that is under way may finish, or a restart would repeat it.
-		err := d.send(context.WithoutCancel(ctx), c.route, batch)
-		if d.settle(c, queued, err); err != nil && !rejected(err) {
+		err := d.send(context.WithoutCancel(ctx), w.route, batch)
+		if d.settle(w, queued, err); err != nil && !rejected(err) {
 			return err
 		} else if err != nil {
-			d.Warn("route %q will never accept %s, now dropped: %v", c.route.name, text.Plural(len(batch), "alert"), err)
+			d.Warn("route %q will never accept %s, now dropped: %v", w.route.name, text.Plural(len(batch), "alert"), err)
 		}
 		if queued == 0 {
 			break
@@ -214,28 +214,28 @@ func (d *Dispatcher) flush(ctx context.Context, c *courier) error {
 }
 
 // nextBatch also says how many of its notices are from the outbox.
-func (d *Dispatcher) nextBatch(c *courier) (batch []notice, queued int) {
+func (d *Dispatcher) nextBatch(w *routeWorker) (batch []notice, queued int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if len(c.Outbox) == 0 && c.route.kind == alertmanager {
-		return c.active(), 0
+	if len(w.Outbox) == 0 && w.route.kind == alertmanager {
+		return w.active(), 0
 	}
-	if excess := len(c.Outbox) - mostWaiting; excess > 0 {
-		d.Warn("route %q has too many alerts waiting: the oldest %d are dropped", c.route.name, excess)
-		c.Outbox = c.Outbox[excess:]
+	if excess := len(w.Outbox) - mostWaiting; excess > 0 {
+		d.Warn("route %q has too many alerts waiting: the oldest %d are dropped", w.route.name, excess)
+		w.Outbox = w.Outbox[excess:]
 	}
-	queued = min(len(c.Outbox), batchSizes[c.route.kind])
-	return slices.Clone(c.Outbox[:queued]), queued
+	queued = min(len(w.Outbox), batchSizes[w.route.kind])
+	return slices.Clone(w.Outbox[:queued]), queued
 }
 
-func (d *Dispatcher) settle(c *courier, queued int, err error) {
+func (d *Dispatcher) settle(w *routeWorker, queued int, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if err != nil {
-		c.failures++
+		w.failures++
 	}
 	if queued > 0 && (err == nil || rejected(err)) {
-		c.Outbox, c.changed = slices.Delete(c.Outbox, 0, queued), true
+		w.Outbox, w.changed = slices.Delete(w.Outbox, 0, queued), true
 		d.save()
 	}
 }
@@ -251,9 +251,9 @@ type Delivery struct {
 func (d *Dispatcher) Deliveries() []Delivery {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	deliveries := make([]Delivery, len(d.couriers))
-	for i, c := range d.couriers {
-		deliveries[i] = Delivery{c.route.name, len(c.Outbox), c.failures}
+	deliveries := make([]Delivery, len(d.workers))
+	for i, w := range d.workers {
+		deliveries[i] = Delivery{w.route.name, len(w.Outbox), w.failures}
 	}
 	return deliveries
 }

@@ -30,7 +30,7 @@ const (
 	mostWaiting = 5000
 )
 
-// notice is one piece of news, in the shape that a webhook receives.
+// notice says that an alert is firing or resolved, in the shape that a webhook receives.
 type notice struct {
 	// ID is the same for all notices of one alert, from firing to resolved.
 	ID      string       `json:"id"`
@@ -47,12 +47,12 @@ type notice struct {
 	EndedAt   *time.Time   `json:"ended_at"`
 }
 
-// incident is a trouble that has been seen, and is not yet over.
+// incident is an alert that is firing, or waiting out its hold time.
 type incident struct {
 	// Notice is as it was last announced, or as it would be.
 	Notice    notice    `json:"notice"`
 	Announced bool      `json:"announced"`
-	ClearAt   time.Time `json:"clear_at,omitzero"` // since when it has looked over
+	ClearAt   time.Time `json:"clear_at,omitzero"` // since when the trouble has been absent
 }
 
 // machine decides what one route is told. It does no I/O and has no clock.
@@ -73,7 +73,7 @@ func groupOf(key string) string {
 	return group
 }
 
-// step takes in a snapshot. What the snapshot cannot see stays as it was.
+// step takes in a snapshot. An incident whose subject could not be read is left unchanged.
 func (m *machine) step(s *monitor.Snapshot) {
 	troubles := m.route.troubles(s)
 	for _, key := range slices.Sorted(maps.Keys(troubles)) {
@@ -84,7 +84,7 @@ func (m *machine) step(s *monitor.Snapshot) {
 			continue
 		}
 		i := m.Incidents[key]
-		m.lower(key, i, m.route.outcome(s, groupOf(key), i, troubles), s.At.UTC())
+		m.resolve(key, i, m.route.outcome(s, groupOf(key), i, troubles), s.At.UTC())
 	}
 }
 
@@ -115,9 +115,9 @@ func (m *machine) raise(key string, n notice, now time.Time) {
 	}
 }
 
-// lower ends an incident that has looked over for the hold time. With no outcome,
-// it cannot be told whether it is over.
-func (m *machine) lower(key string, i *incident, outcome string, now time.Time) {
+// resolve ends an incident whose trouble has been absent for the hold time. An empty
+// outcome means that it is not known whether the trouble is over.
+func (m *machine) resolve(key string, i *incident, outcome string, now time.Time) {
 	switch {
 	case outcome == "":
 		m.changed, i.ClearAt = m.changed || !i.ClearAt.IsZero(), time.Time{}

@@ -23,7 +23,7 @@ var (
 	batchSizes = map[string]int{webhook: 100, slack: 20, alertmanager: 100}
 )
 
-// lease is how long Alertmanager keeps an alert firing with no word from us. It
+// lease is how long Alertmanager keeps an alert firing without its being sent again. It
 // is long, so that a monitor's restart does not read as a recovery.
 const lease = time.Hour
 

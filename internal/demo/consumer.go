@@ -14,15 +14,15 @@ import (
 
 const (
 	// Like a real service, a consumer retries a bad record, then crashes, and is restarted. The
-	// gap lets "group skip --wait" through.
+	// gap leaves the group empty, which "group skip --wait" needs.
 	retryFor     = time.Minute
 	restartAfter = 4 * time.Second
 	closeTimeout = 5 * time.Second
 )
 
-// supervisor runs one sample's consumer while it is switched on.
+// supervisor runs one scenario's consumer while it is switched on.
 type supervisor struct {
-	sample
+	scenario
 	addr     string
 	on       atomic.Bool
 	requests chan switchRequest
@@ -33,8 +33,8 @@ type switchRequest struct {
 	done chan struct{}
 }
 
-func newSupervisor(s sample, addr string) *supervisor {
-	v := &supervisor{sample: s, addr: addr, requests: make(chan switchRequest)}
+func newSupervisor(s scenario, addr string) *supervisor {
+	v := &supervisor{scenario: s, addr: addr, requests: make(chan switchRequest)}
 	v.on.Store(!s.stopped)
 	return v
 }
@@ -75,7 +75,7 @@ func (v *supervisor) run(ctx context.Context) {
 func (v *supervisor) consume(ctx context.Context) error {
 	c, err := consumer.New(consumer.Config{
 		Group: v.group, Topics: []string{v.topic}, Workers: int(v.partitions), AutoCommitInterval: 500 * time.Millisecond,
-		OnEvent: func(consumer.Event) {}, // the dashboard tells the story
+		OnEvent: func(consumer.Event) {}, // warnings would clutter the demo's terminal
 	}, kgo.SeedBrokers(v.addr), kgo.ClientID(v.group+"-1"))
 	if err != nil {
 		return err

@@ -15,7 +15,7 @@ import (
 // BrokerSettings make the broker quick to form groups and to apply retention.
 var BrokerSettings = map[string]string{"group.initial.rebalance.delay.ms": "0", "log.retention.check.interval.ms": "500"}
 
-// Demo is the running samples.
+// Demo is the running scenarios.
 type Demo struct {
 	consumers map[string]*supervisor
 	client    *kgo.Client
@@ -23,13 +23,13 @@ type Demo struct {
 	running   sync.WaitGroup
 }
 
-// Start fills the broker at addr, which should be empty, and keeps the samples going until Close.
+// Start fills the broker at addr, which should be empty, and keeps the scenarios going until Close.
 func Start(ctx context.Context, addr string) (*Demo, error) {
 	client, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
 	if err != nil {
 		return nil, err
 	}
-	for _, s := range cast {
+	for _, s := range scenarios {
 		if err := s.seed(ctx, client); err != nil {
 			client.Close()
 			return nil, fmt.Errorf("cannot set up the demo's topic %s: %w", s.topic, err)
@@ -37,7 +37,7 @@ func Start(ctx context.Context, addr string) (*Demo, error) {
 	}
 	d := &Demo{client: client, consumers: map[string]*supervisor{}}
 	ctx, d.stop = context.WithCancel(context.WithoutCancel(ctx))
-	for _, s := range cast {
+	for _, s := range scenarios {
 		consumer := newSupervisor(s, addr)
 		d.consumers[s.group] = consumer
 		d.running.Go(func() { consumer.run(ctx) })
@@ -53,13 +53,13 @@ func (d *Demo) Close() {
 	d.client.Close()
 }
 
-// State says whether a group is one of the samples, and whether its consumer is switched on.
+// State says whether a group is one of the scenarios, and whether its consumer is switched on.
 func (d *Demo) State(group string) (running, exists bool) {
 	consumer, exists := d.consumers[group]
 	return exists && consumer.on.Load(), exists
 }
 
-// Switch starts or stops a sample's consumer. One that it stops has left its group when it returns.
+// Switch starts or stops a scenario's consumer. A stopped one has left its group on return.
 func (d *Demo) Switch(ctx context.Context, group string, on bool) error {
 	consumer, exists := d.consumers[group]
 	if !exists {
@@ -71,14 +71,14 @@ func (d *Demo) Switch(ctx context.Context, group string, on bool) error {
 // segmentsPerRetention makes retention delete a little at a time.
 const segmentsPerRetention = 6
 
-func (s sample) seed(ctx context.Context, client *kgo.Client) error {
+func (s scenario) seed(ctx context.Context, client *kgo.Client) error {
 	admin := kadm.NewClient(client)
 	millis := func(d time.Duration) *string { return new(strconv.FormatInt(d.Milliseconds(), 10)) }
 	settings := map[string]*string{"retention.ms": millis(s.retention), "segment.ms": millis(s.retention / segmentsPerRetention)}
 	if _, err := admin.CreateTopic(ctx, s.partitions, 1, settings, s.topic); err != nil {
 		return err
 	}
-	// Segments roll only between batches, so the past is written in several.
+	// Segments roll only between batches, so the backdated records are written in several.
 	const batchRecords = 100
 	start, commits := time.Now().Add(-s.history), kadm.Offsets{}
 	var records []*kgo.Record
@@ -98,7 +98,7 @@ func (s sample) seed(ctx context.Context, client *kgo.Client) error {
 }
 
 // row returns record number n of each partition.
-func (s sample) row(n int64, at time.Time) []*kgo.Record {
+func (s scenario) row(n int64, at time.Time) []*kgo.Record {
 	records := make([]*kgo.Record, s.partitions)
 	for partition := range s.partitions {
 		id := 10_000 + n*int64(s.partitions) + int64(partition)
@@ -111,9 +111,9 @@ func (s sample) row(n int64, at time.Time) []*kgo.Record {
 	return records
 }
 
-func (s sample) produce(ctx context.Context, client *kgo.Client) {
+func (s scenario) produce(ctx context.Context, client *kgo.Client) {
 	for n := s.records; pause(ctx, s.produceEvery); n++ {
-		client.ProduceSync(ctx, s.row(n, time.Now())...) // a sample that cannot be written is only missed
+		client.ProduceSync(ctx, s.row(n, time.Now())...) // a record that cannot be written does the demo no harm
 	}
 }
 

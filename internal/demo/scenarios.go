@@ -2,12 +2,12 @@ package demo
 
 import "time"
 
-// sample is one consumer group of the demo, with the topic that only it reads.
-type sample struct {
+// scenario is one consumer group of the demo, with the topic that only it reads.
+type scenario struct {
 	group, topic string
 	partitions   int32
 	retention    time.Duration
-	// The topic starts with a past: this many records on each partition, spread evenly over history.
+	// The topic starts with this many backdated records on each partition, spread evenly over history.
 	records int64
 	history time.Duration
 	// read is how many of them the group has committed.
@@ -21,8 +21,8 @@ type sample struct {
 
 const week = 7 * 24 * time.Hour
 
-// The pasts are backdated, so that each group is in its kind of trouble from the first sample.
-var cast = []sample{
+// Records are backdated so that each group has its verdict from the monitor's first sample.
+var scenarios = []scenario{
 	{
 		group: "checkout", topic: "orders", partitions: 3, retention: week,
 		records: 1200, history: time.Hour, read: 1200, produceEvery: 400 * time.Millisecond,

@@ -8,27 +8,27 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// lookout is what is known of the log just ahead of a partition that has
-// stopped short of its end. Either it is paused, and the next record gives its
-// lag in time, or what is left holds no record at all: aborted ones whose
-// marker lies beyond the last stable offset, or a batch that compaction has
-// emptied. franz-go passes those without a word, so the consumer has to look.
-type lookout struct {
-	restingAt int64 // the position at the last round
-	recordAt  int64 // the position ahead of which a record was seen
-	timestamp time.Time
+// stallProbe holds what a separate fetch found just ahead of a partition that has
+// stopped short of its end. If the partition is paused, the next record gives its
+// time lag. Otherwise the remaining offsets may hold no record: only aborted ones
+// whose marker lies beyond the last stable offset, or a batch that compaction has
+// emptied. franz-go skips those without reporting it, so EOF would never come.
+type stallProbe struct {
+	lastPosition int64 // the position at the last round
+	recordAt     int64 // the position from which a probe found a record
+	timestamp    time.Time
 }
 
-func newLookout() lookout { return lookout{restingAt: NoOffset, recordAt: NoOffset} }
+func newStallProbe() stallProbe { return stallProbe{lastPosition: NoOffset, recordAt: NoOffset} }
 
-// stall is a partition, as it was when it was found to have stopped.
+// stall is a stopped partition, with its lease and position at that moment.
 type stall struct {
 	part   *partition
 	lease  int
 	offset int64
 }
 
-func (s *session) lookoutLoop() {
+func (s *session) stallProbeLoop() {
 	every(s.ctx, time.Second, func() {
 		for _, st := range s.stalls() {
 			if first, next, ok := s.peek(st.part.TopicPartition, st.offset); ok {
@@ -43,10 +43,10 @@ func (s *session) stalls() []stall {
 	defer s.c.mu.Unlock()
 	var stalls []stall
 	for _, p := range s.c.partitions {
-		resting := p.lookout.restingAt == p.fetched
-		p.lookout.restingAt = p.fetched
+		unmoved := p.stallProbe.lastPosition == p.fetched
+		p.stallProbe.lastPosition = p.fetched
 		short := p.phase == fetching && p.queue.len() == 0 && p.fetched < p.bounds.end
-		if resting && short && p.lookout.recordAt != p.fetched && !p.released && (p.paused || !s.backlogged) {
+		if unmoved && short && p.stallProbe.recordAt != p.fetched && !p.released && (p.paused || !s.backlogged) {
 			stalls = append(stalls, stall{p, p.lease, p.fetched})
 		}
 	}
@@ -59,7 +59,7 @@ func (s *session) peeked(st stall, first *kgo.Record, next int64) {
 	switch p := st.part; {
 	case p.lease != st.lease || p.phase != fetching || p.fetched != st.offset:
 	case first != nil:
-		p.lookout.recordAt, p.lookout.timestamp = st.offset, first.Timestamp
+		p.stallProbe.recordAt, p.stallProbe.timestamp = st.offset, first.Timestamp
 	case next > st.offset:
 		p.enqueue(&batch{end: mark{Epoch: -1, Offset: next}})
 		p.enqueueEOF(p.bounds)
