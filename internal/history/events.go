@@ -11,34 +11,20 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"example.com/tidemark/internal/lag"
-)
-
-// Kind says what happened to a group.
-type Kind string
-
-// The kinds of event.
-const (
-	Verdict   Kind = "verdict"    // its verdict changed
-	Rebalance Kind = "rebalance"  // its members or their partitions changed
-	Rewind    Kind = "rewind"     // commits went back
-	Jump      Kind = "jump"       // commits went forward with nobody reading
-	Lost      Kind = "lost"       // retention deleted what it had not read
-	MaybeLost Kind = "maybe_lost" // the log start and its commit passed the same offsets between two samples
-	Expired   Kind = "expired"    // the broker forgot its commits, or may have
-	Deleted   Kind = "deleted"    // it, its commits or their topic were deleted
+	"example.com/tidemark/internal/timeline"
 )
 
 // routine events are the first to go when there are too many.
-func (k Kind) routine() bool { return k == Verdict || k == Rebalance }
+func routine(k timeline.Kind) bool { return k == timeline.Verdict || k == timeline.Rebalance }
 
 // Event is one line of a group's timeline.
 type Event struct {
-	Group   string       `json:"-"`
-	At      time.Time    `json:"at"`
-	Kind    Kind         `json:"kind"`
-	Text    string       `json:"text"`
-	Verdict *lag.Verdict `json:"verdict"` // the new one, if it changed
-	Offsets *int64       `json:"offsets"` // how many were lost, or moved over
+	Group   string        `json:"-"`
+	At      time.Time     `json:"at"`
+	Kind    timeline.Kind `json:"kind"`
+	Text    string        `json:"text"`
+	Verdict *lag.Verdict  `json:"verdict"` // the new one, if it changed
+	Offsets *int64        `json:"offsets"` // how many were lost, or moved over
 }
 
 const (
@@ -75,18 +61,18 @@ func (s *Store) sweep(b *bolt.Bucket, now time.Time) error {
 		key  []byte
 		size uint64
 	}
-	var routine, notable []entry
+	var ordinary, notable []entry
 	c := b.Cursor()
 	for key, value := c.First(); key != nil; key, value = c.Next() {
 		e := entry{bytes.Clone(key), uint64(len(value)) + entryOverhead}
-		if Kind(key[kindAt:]).routine() {
-			routine = append(routine, e)
+		if routine(timeline.Kind(key[kindAt:])) {
+			ordinary = append(ordinary, e)
 		} else {
 			notable = append(notable, e)
 		}
 	}
 	var size uint64
-	for _, entries := range [][]entry{notable, routine} {
+	for _, entries := range [][]entry{notable, ordinary} {
 		slices.SortFunc(entries, func(a, b entry) int { return bytes.Compare(b.key[idSize:], a.key[idSize:]) })
 		kept := map[groupID]int{}
 		for _, e := range entries {

@@ -16,6 +16,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/timeline"
 )
 
 var epoch = time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
@@ -60,8 +61,8 @@ var everything = Sample{
 		"":        {Verdict: lag.Unknown},
 	},
 	Events: []Event{
-		{Group: "billing", At: epoch, Kind: Verdict, Text: "It is stuck.", Verdict: new(lag.Stuck)},
-		{Group: "billing", At: epoch, Kind: Lost, Text: "It lost 5.", Offsets: new(int64(5))},
+		{Group: "billing", At: epoch, Kind: timeline.Verdict, Text: "It is stuck.", Verdict: new(lag.Stuck)},
+		{Group: "billing", At: epoch, Kind: timeline.Lost, Text: "It lost 5.", Offsets: new(int64(5))},
 	},
 	States: []State{{
 		Group: []byte("bill\xffing"), ReadAt: epoch, Verdict: lag.Stuck, Since: epoch, Members: 2, Assignment: 1<<63 + 1, Attended: true,
@@ -192,7 +193,7 @@ func TestTimeThatWasNotWatchedIsAHole(t *testing.T) {
 
 func TestTheFileStaysWithinItsSize(t *testing.T) {
 	s := quick(t)
-	loss := Event{Group: "billing", At: epoch, Kind: Lost, Text: "It lost 5."}
+	loss := Event{Group: "billing", At: epoch, Kind: timeline.Lost, Text: "It lost 5."}
 	must(t, s.Add(Sample{At: epoch, Events: []Event{loss}}))
 	at := epoch
 	for i := range 150 { // three times the limit, if all were kept
@@ -202,7 +203,7 @@ func TestTheFileStaysWithinItsSize(t *testing.T) {
 			sample.Points[fmt.Sprint("group-", g)] = Point{Lag: new(int64(i))}
 		}
 		for g := range 40 {
-			sample.Events = append(sample.Events, Event{Group: []string{"billing", fmt.Sprint(i, g)}[min(g, 1)], At: at, Kind: Verdict, Text: strings.Repeat("x", 200)})
+			sample.Events = append(sample.Events, Event{Group: []string{"billing", fmt.Sprint(i, g)}[min(g, 1)], At: at, Kind: timeline.Verdict, Text: strings.Repeat("x", 200)})
 		}
 		must(t, s.Add(sample))
 	}

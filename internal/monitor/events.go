@@ -11,6 +11,7 @@ import (
 	"example.com/tidemark/internal/history"
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/text"
+	"example.com/tidemark/internal/timeline"
 )
 
 const (
@@ -31,7 +32,7 @@ type eventLog struct {
 	reading *lag.Snapshot
 }
 
-func (c *eventLog) add(t *groupState, kind history.Kind, format string, args ...any) *history.Event {
+func (c *eventLog) add(t *groupState, kind timeline.Kind, format string, args ...any) *history.Event {
 	t.changed = true
 	e := history.Event{Group: t.name, At: c.at, Kind: kind, Text: fmt.Sprintf(format, args...)}
 	if n := len(c.events); n > 0 && c.events[n-1].Group == e.Group && c.events[n-1].Kind == kind {
@@ -64,21 +65,21 @@ func (t *groupState) observe(state *lag.GroupState, rules lag.Rules, c *eventLog
 
 func (t *groupState) noteMoves(d *diff, jumped bool, lastRead time.Time, c *eventLog) {
 	if m := d.back; m.rows > 0 {
-		c.add(t, history.Rewind, "Its commits went back by %s: %s.", text.Plural(m.offsets, "offset"), m.where()).Offsets = &m.offsets
+		c.add(t, timeline.Rewind, "Its commits went back by %s: %s.", text.Plural(m.offsets, "offset"), m.where()).Offsets = &m.offsets
 	}
 	if m := d.forward; jumped {
 		how := "with no member in the group"
 		if c.at.Sub(lastRead) > watched {
 			how = "while it was not watched"
 		}
-		c.add(t, history.Jump, "Its commits went forward by %s %s: %s.", text.Plural(m.offsets, "offset"), how, m.where()).Offsets = &m.offsets
+		c.add(t, timeline.Jump, "Its commits went forward by %s %s: %s.", text.Plural(m.offsets, "offset"), how, m.where()).Offsets = &m.offsets
 	}
 }
 
 func (t *groupState) noteLosses(d *diff, c *eventLog) {
 	// A group that was reading most likely read them, and then deleted them itself.
 	if m := d.maybeLost; m.rows > 0 && t.verdict.Severity() >= lag.Serious {
-		c.add(t, history.MaybeLost, "Between two samples both the log start and the commit passed %s, which may not have been read: %s.",
+		c.add(t, timeline.MaybeLost, "Between two samples both the log start and the commit passed %s, which may not have been read: %s.",
 			text.Plural(m.offsets, "offset"), m.where()).Offsets = &m.offsets
 	}
 	m := d.lost
@@ -91,11 +92,11 @@ func (t *groupState) noteLosses(d *diff, c *eventLog) {
 	}
 	loss.Until, loss.Offsets = c.at, loss.Offsets+min(m.offsets, math.MaxInt64-loss.Offsets)
 	t.loss, t.lostTotal = &loss, t.lostTotal+min(m.offsets, math.MaxInt64-t.lostTotal)
-	e := c.add(t, history.Lost, "Retention deleted %s before the group read them: %s.", text.Plural(loss.Offsets, "offset"), where)
+	e := c.add(t, timeline.Lost, "Retention deleted %s before the group read them: %s.", text.Plural(loss.Offsets, "offset"), where)
 	e.At, e.Offsets = loss.Since, new(loss.Offsets)
 }
 
-func (t *groupState) noteDropped(all []lag.Place, kind history.Kind, how string, c *eventLog) {
+func (t *groupState) noteDropped(all []lag.Place, kind timeline.Kind, how string, c *eventLog) {
 	var dropped, withTopic []lag.Place
 	for _, p := range all {
 		if c.reading.Deleted(p.Log) {
@@ -105,7 +106,7 @@ func (t *groupState) noteDropped(all []lag.Place, kind history.Kind, how string,
 		}
 	}
 	for _, topic := range lag.TopicsOf(withTopic) {
-		c.add(t, history.Deleted, "Topic %s was deleted, and its commits with it.", topic)
+		c.add(t, timeline.Deleted, "Topic %s was deleted, and its commits with it.", topic)
 	}
 	if len(dropped) == 0 {
 		return
@@ -119,7 +120,7 @@ func (t *groupState) noteDropped(all []lag.Place, kind history.Kind, how string,
 	topics := lag.TopicsOf(dropped)
 	e := c.add(t, kind, "Its commits on %s %s, with a backlog of %s.", strings.Join(topics, ", "), how, text.Plural(backlog, "offset"))
 	e.Offsets = &backlog
-	if kind == history.Expired && backlog > 0 && t.hadUnread {
+	if kind == timeline.Expired && backlog > 0 && t.hadUnread {
 		e.Text += " A consumer that returns starts where auto.offset.reset says."
 		t.expiry = &history.Expiry{At: c.at.UTC(), Topics: topics, Certain: !t.expireAt.IsZero(), Text: e.Text}
 	}
@@ -127,16 +128,16 @@ func (t *groupState) noteDropped(all []lag.Place, kind history.Kind, how string,
 
 // fateOfCommits tells expiry from deletion, which look the same, by whether the
 // commits were old enough to expire.
-func (t *groupState) fateOfCommits(now time.Time) (history.Kind, string) {
+func (t *groupState) fateOfCommits(now time.Time) (timeline.Kind, string) {
 	switch {
 	case t.expireAt.IsZero() && (!t.past.Attended || now.Sub(t.readAt()) > watched):
-		return history.Expired, "expired or were deleted"
+		return timeline.Expired, "expired or were deleted"
 	case t.expireAt.IsZero():
-		return history.Deleted, "were removed while it was active"
+		return timeline.Deleted, "were removed while it was active"
 	case t.expireAt.After(now.Add(clockSkew)):
-		return history.Deleted, "were deleted"
+		return timeline.Deleted, "were deleted"
 	}
-	return history.Expired, "expired"
+	return timeline.Expired, "expired"
 }
 
 // noteMembers waits for a rebalance to end, since its steps are of no interest.
@@ -149,11 +150,11 @@ func (t *groupState) noteMembers(state *lag.GroupState, c *eventLog) {
 	switch {
 	case t.assignment == 0, t.assignment == assignment:
 	case now == 0:
-		c.add(t, history.Rebalance, "Its last member left.")
+		c.add(t, timeline.Rebalance, "Its last member left.")
 	case now == before:
-		c.add(t, history.Rebalance, "It rebalanced, and still has %s.", text.Plural(now, "member"))
+		c.add(t, timeline.Rebalance, "It rebalanced, and still has %s.", text.Plural(now, "member"))
 	default:
-		c.add(t, history.Rebalance, "It rebalanced from %d to %s.", before, text.Plural(now, "member"))
+		c.add(t, timeline.Rebalance, "It rebalanced from %d to %s.", before, text.Plural(now, "member"))
 	}
 	t.members, t.assignment = now, assignment
 }
@@ -178,7 +179,7 @@ func hashOfAssignment(members []lag.Member) uint64 {
 // noteVerdict records a change of verdict, and what later samples are judged by.
 func (t *groupState) noteVerdict(g *Group, c *eventLog) {
 	if !g.Provisional && (t.since.IsZero() || g.Verdict != t.verdict) {
-		c.add(t, history.Verdict, "%s", g.Reason).Verdict = new(g.Verdict)
+		c.add(t, timeline.Verdict, "%s", g.Reason).Verdict = new(g.Verdict)
 		t.verdict, t.since = g.Verdict, c.at.UTC().Truncate(time.Millisecond)
 	}
 	if g.Verdict == t.verdict && !t.since.IsZero() {
@@ -197,7 +198,7 @@ func (t *groupState) vanish(c *eventLog) {
 	dropped := compare(&t.past.Last, nil).dropped
 	kind, how := t.fateOfCommits(c.at)
 	if t.noteDropped(dropped, kind, how, c); len(dropped) == 0 {
-		c.add(t, history.Deleted, "The group no longer exists.")
+		c.add(t, timeline.Deleted, "The group no longer exists.")
 	}
 	*t = groupState{name: t.name, expiry: t.expiry, gone: true, changed: true}
 }
