@@ -14,7 +14,7 @@ import (
 	"example.com/tidemark/broker/internal/disk"
 	"example.com/tidemark/broker/internal/node"
 	"example.com/tidemark/broker/internal/settings"
-	"example.com/tidemark/internal/properties"
+	"example.com/tidemark/internal/kafkaconf/properties"
 	"example.com/tidemark/internal/userdir"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/lag"
-	"example.com/tidemark/internal/survey"
+	"example.com/tidemark/internal/lag/collect"
 )
 
 type groupDescribe struct {
@@ -87,7 +87,7 @@ func (d *groupDescribe) run(ctx context.Context, groups []string) error {
 
 // follow describes the groups until it is interrupted. It rides out failures,
 // and shows them in place of figures that would be stale.
-func (d *groupDescribe) follow(ctx context.Context, collector *survey.Collector) error {
+func (d *groupDescribe) follow(ctx context.Context, collector *collect.Collector) error {
 	c, err := d.cluster(ctx)
 	if err != nil {
 		return err
@@ -105,10 +105,10 @@ func (d *groupDescribe) follow(ctx context.Context, collector *survey.Collector)
 	}
 }
 
-func (d *groupDescribe) refresh(ctx context.Context, c *cluster.Cluster, collector *survey.Collector, judge *lag.Judge) lag.Report {
+func (d *groupDescribe) refresh(ctx context.Context, c *cluster.Cluster, collector *collect.Collector, judge *lag.Judge) lag.Report {
 	ctx, cancel := d.withDeadline(ctx, 0)
 	defer cancel()
-	snapshot, err := collector.Collect(ctx, c, survey.Known{})
+	snapshot, err := collector.Collect(ctx, c, collect.Known{})
 	if err != nil {
 		snapshot = &lag.Snapshot{Gaps: []string{err.Error()}}
 	}

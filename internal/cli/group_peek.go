@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/tidemark/internal/cluster"
+	"example.com/tidemark/internal/lag/collect"
 	"example.com/tidemark/internal/present"
-	"example.com/tidemark/internal/survey"
 	"example.com/tidemark/internal/text"
 )
 
@@ -54,7 +54,7 @@ func peek(ctx context.Context, client *clientFlags, group string, partition clus
 		return err
 	}
 	defer c.Client().Close()
-	next, err := survey.Peek(ctx, c, group, partition)
+	next, err := collect.Peek(ctx, c, group, partition)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/tidemark/internal/survey"
+	"example.com/tidemark/internal/lag/collect"
 	"example.com/tidemark/internal/text"
 )
 
@@ -25,7 +25,7 @@ type groupWait struct {
 type waited struct {
 	Group      string            `json:"group"`
 	Done       bool              `json:"done"`
-	Partitions []survey.Progress `json:"partitions"`
+	Partitions []collect.Progress `json:"partitions"`
 	Error      *string           `json:"error"`
 }
 
@@ -74,7 +74,7 @@ func (w *groupWait) run(ctx context.Context, group string) error {
 }
 
 func (w *groupWait) await(parent context.Context, group string) (waited, error) {
-	result := waited{Group: group, Partitions: []survey.Progress{}}
+	result := waited{Group: group, Partitions: []collect.Progress{}}
 	ctx, cancel := w.withDeadline(parent, 0)
 	defer cancel()
 	c, err := w.cluster(ctx)
@@ -85,11 +85,11 @@ func (w *groupWait) await(parent context.Context, group string) (waited, error) 
 	line, stop := w.app.startProgress(ctx)
 	defer stop()
 
-	drain := survey.NewDrain(c, group, w.topics)
+	drain := collect.NewDrain(c, group, w.topics)
 	for say := line.announce; ; say = line.set {
 		progress, err := drain.Check(ctx)
 		switch {
-		case errors.Is(err, survey.ErrHopeless):
+		case errors.Is(err, collect.ErrHopeless):
 			return result, fmt.Errorf("group %q: %w", group, err)
 		case err == nil && len(unfinished(progress)) == 0:
 			return waited{Group: group, Done: true, Partitions: progress}, nil
@@ -107,11 +107,11 @@ func (w *groupWait) await(parent context.Context, group string) (waited, error) 
 	}
 }
 
-func unfinished(all []survey.Progress) []survey.Progress {
-	return slices.DeleteFunc(slices.Clone(all), func(p survey.Progress) bool { return p.Done })
+func unfinished(all []collect.Progress) []collect.Progress {
+	return slices.DeleteFunc(slices.Clone(all), func(p collect.Progress) bool { return p.Done })
 }
 
-func waitingFor(open []survey.Progress) string {
+func waitingFor(open []collect.Progress) string {
 	var offsets int64
 	for _, p := range open {
 		if p.Committed == nil || p.Target == nil || *p.Committed > *p.Target {

@@ -10,7 +10,7 @@ import (
 
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/lag"
-	"example.com/tidemark/internal/survey"
+	"example.com/tidemark/internal/lag/collect"
 	"example.com/tidemark/internal/text"
 )
 
@@ -30,13 +30,13 @@ func (a *app) addLagFlags(cmd *cobra.Command) *lagFlags {
 	f := cmd.Flags()
 	f.StringSliceVar(&l.topics, "topic", nil, "show only this `topic`; repeatable")
 	f.DurationVar(&l.maxTimeLag, "max-time-lag", time.Minute, "how long a record may wait before it is late")
-	f.BoolVar(&l.exact, "exact", false, fmt.Sprintf("count every unread record, beyond the budget of %s", text.Bytes(survey.DefaultBudget)))
+	f.BoolVar(&l.exact, "exact", false, fmt.Sprintf("count every unread record, beyond the budget of %s", text.Bytes(collect.DefaultBudget)))
 	return l
 }
 
 // collector checks the flags, and returns one for what they ask.
-func (l *lagFlags) collector(groups []string) (*survey.Collector, error) {
-	collector := &survey.Collector{Groups: groups, Topics: l.topics, Budget: survey.DefaultBudget, MaxTimeLag: l.maxTimeLag, Now: l.app.Now}
+func (l *lagFlags) collector(groups []string) (*collect.Collector, error) {
+	collector := &collect.Collector{Groups: groups, Topics: l.topics, Budget: collect.DefaultBudget, MaxTimeLag: l.maxTimeLag, Now: l.app.Now}
 	if l.exact {
 		collector.Budget = cluster.NoBudget
 	}
@@ -55,7 +55,7 @@ func (l *lagFlags) newJudge() *lag.Judge {
 
 // judge reads the groups within --timeout. If some are late, it reads those
 // again after the window, to see whether they move.
-func (l *lagFlags) judge(parent context.Context, collector *survey.Collector) (report lag.Report, complete bool, err error) {
+func (l *lagFlags) judge(parent context.Context, collector *collect.Collector) (report lag.Report, complete bool, err error) {
 	whole, cancel := l.withDeadline(parent, l.window)
 	defer cancel()
 	first, cancel := l.withDeadline(parent, 0)
@@ -69,7 +69,7 @@ func (l *lagFlags) judge(parent context.Context, collector *survey.Collector) (r
 	defer stop()
 	collector.Progress = progress.set
 
-	snapshot, err := collector.Collect(first, c, survey.Known{})
+	snapshot, err := collector.Collect(first, c, collect.Known{})
 	if err != nil {
 		return report, false, interruptedOr(parent, err)
 	}

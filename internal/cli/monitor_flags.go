@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/tidemark/internal/cluster"
-	"example.com/tidemark/internal/history"
-	"example.com/tidemark/internal/metrics"
+	"example.com/tidemark/internal/monitor/history"
+	"example.com/tidemark/internal/monitor/metrics"
 	"example.com/tidemark/internal/monitor/service"
 	"example.com/tidemark/internal/pattern"
 )

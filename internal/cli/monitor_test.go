@@ -10,7 +10,7 @@ import (
 	"example.com/tidemark/broker/brokertest"
 	"example.com/tidemark/internal/cli/clitest"
 	"example.com/tidemark/internal/monitor/monitortest"
-	"example.com/tidemark/internal/web/webtest"
+	"example.com/tidemark/internal/monitor/web/webtest"
 )
 
 // site is a running dashboard, and a command line on the same cluster and journal.

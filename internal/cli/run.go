@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/tidemark/internal/pacer"
+	"example.com/tidemark/internal/cli/pacer"
 	"example.com/tidemark/internal/text"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/tidemark/internal/properties"
+	"example.com/tidemark/internal/kafkaconf/properties"
 )
 
 const fromFlag = "-X"

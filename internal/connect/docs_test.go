@@ -40,7 +40,7 @@ func TestDocumentedFilesConnect(t *testing.T) {
 		sends("\x00token\x00API_KEY"),
 		opens(kfake.TLS(serverTLS(tls.RequireAndVerifyClientCert))),
 	}
-	files := regexp.MustCompile("(?s)```properties\n(.*?)```").FindAllStringSubmatch(fixture("../../../docs/connecting.md"), -1)
+	files := regexp.MustCompile("(?s)```properties\n(.*?)```").FindAllStringSubmatch(fixture("../../../../docs/connecting.md"), -1)
 	if len(files) != len(checks) {
 		t.Fatalf("%d files are documented, and %d checked", len(files), len(checks))
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/tidemark/internal/connect"
-	"example.com/tidemark/internal/keystore"
+	"example.com/tidemark/internal/kafkaconf/keystore"
 )
 
 // TestMain keeps the AWS SDK away from this machine's identity and from any
@@ -42,7 +42,7 @@ func must[T any](value T, err error) T {
 }
 
 // stores is the home directory of every test, so settings name fixtures as ~/ca.pem.
-var stores = must(filepath.Abs("../keystore/testdata"))
+var stores = must(filepath.Abs("../kafkaconf/keystore/testdata"))
 
 func fixture(name string) string { return string(must(os.ReadFile(filepath.Join(stores, name)))) }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"example.com/tidemark/internal/jaas"
+	"example.com/tidemark/internal/kafkaconf/jaas"
 )
 
 const (

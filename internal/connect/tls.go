@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/tidemark/internal/keystore"
+	"example.com/tidemark/internal/kafkaconf/keystore"
 )
 
 // tlsConfig leaves the check of the broker's certificate to VerifyConnection,

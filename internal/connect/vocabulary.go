@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/tidemark/internal/properties"
+	"example.com/tidemark/internal/kafkaconf/properties"
 )
 
 // readers says which clients know a key.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"example.com/tidemark/internal/history"
 	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/monitor/history"
 	"example.com/tidemark/internal/text"
 	"example.com/tidemark/internal/timeline"
 )

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"example.com/tidemark/internal/history"
 	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/monitor/history"
 )
 
 const sparkLength = 60

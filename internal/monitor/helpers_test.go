@@ -12,9 +12,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/tidemark/internal/history"
-	"example.com/tidemark/internal/metrics"
 	"example.com/tidemark/internal/monitor"
+	"example.com/tidemark/internal/monitor/history"
+	"example.com/tidemark/internal/monitor/metrics"
 	"example.com/tidemark/internal/monitor/monitortest"
 )
 

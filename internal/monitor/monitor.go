@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"example.com/tidemark/internal/cluster"
-	"example.com/tidemark/internal/history"
 	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/monitor/history"
 	"example.com/tidemark/internal/pattern"
 )
 

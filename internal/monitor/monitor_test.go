@@ -17,10 +17,10 @@ import (
 	"pgregory.net/rapid"
 
 	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/lag/collect"
 	"example.com/tidemark/internal/monitor"
 	"example.com/tidemark/internal/monitor/monitortest"
 	"example.com/tidemark/internal/pattern"
-	"example.com/tidemark/internal/survey"
 )
 
 // Whatever the monitor remembers, it must come to what a fresh survey finds.
@@ -37,8 +37,8 @@ func TestFiguresAreThoseOfStatus(t *testing.T) {
 			disturb(s, writer, step)
 			got := s.Sample()
 			readAt := got.At
-			collector := survey.Collector{Budget: survey.DefaultBudget, MaxTimeLag: time.Minute, Now: func() time.Time { return readAt }}
-			snapshot, err := collector.Collect(t.Context(), fresh, survey.Known{})
+			collector := collect.Collector{Budget: collect.DefaultBudget, MaxTimeLag: time.Minute, Now: func() time.Time { return readAt }}
+			snapshot, err := collector.Collect(t.Context(), fresh, collect.Known{})
 			s.Must(err)
 			want := (&lag.Judge{Rules: lag.Rules{MaxTimeLag: time.Minute}}).Evaluate(snapshot)
 			if len(got.Groups) != len(want.Groups) {

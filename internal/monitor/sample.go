@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"example.com/tidemark/internal/cluster"
-	"example.com/tidemark/internal/history"
 	"example.com/tidemark/internal/lag"
-	"example.com/tidemark/internal/survey"
+	"example.com/tidemark/internal/lag/collect"
+	"example.com/tidemark/internal/monitor/history"
 )
 
 // mostUnsaved bounds the events that wait for a disk that cannot be written.
@@ -20,7 +20,7 @@ const mostUnsaved = 10_000
 // sampler is the part of a Monitor that only its loop touches.
 type sampler struct {
 	cluster   *cluster.Cluster // nil while blind
-	collector *survey.Collector
+	collector *collect.Collector
 	tracker   *tracker
 	unsaved   []history.Event
 }
@@ -98,7 +98,7 @@ func (m *Monitor) adopt(store *history.Store) error {
 	}
 	m.tracker, m.unsaved = newTracker(&m.opts, states), nil
 	m.restoreSparks()
-	m.collector = &survey.Collector{Budget: survey.DefaultBudget, PickGroup: m.opts.picksGroup, MaxTimeLag: m.opts.MaxTimeLag, Now: m.opts.Now}
+	m.collector = &collect.Collector{Budget: collect.DefaultBudget, PickGroup: m.opts.picksGroup, MaxTimeLag: m.opts.MaxTimeLag, Now: m.opts.Now}
 	if !m.opts.Topics.All() {
 		m.collector.PickTopic = m.opts.Topics.Picks
 	}

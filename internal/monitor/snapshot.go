@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"example.com/tidemark/internal/cluster"
-	"example.com/tidemark/internal/history"
 	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/monitor/history"
 )
 
 // Snapshot is the outcome of one try at reading the cluster. It never changes.

@@ -3,8 +3,8 @@ package monitor
 import (
 	"errors"
 
-	"example.com/tidemark/internal/history"
 	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/monitor/history"
 )
 
 // stored returns all that is to outlive the process.

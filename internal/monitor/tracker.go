@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"example.com/tidemark/internal/history"
 	"example.com/tidemark/internal/lag"
-	"example.com/tidemark/internal/survey"
+	"example.com/tidemark/internal/lag/collect"
+	"example.com/tidemark/internal/monitor/history"
 )
 
 const (
@@ -43,7 +43,7 @@ func newTracker(opts *Options, states []history.State) *tracker {
 }
 
 // known lists the groups that were there when last heard of, and their topics.
-func (k *tracker) known() (known survey.Known) {
+func (k *tracker) known() (known collect.Known) {
 	topics := map[string]bool{}
 	for name, t := range k.groups {
 		if !t.gone {

@@ -3,12 +3,12 @@ package present
 import (
 	"fmt"
 
-	"example.com/tidemark/internal/survey"
+	"example.com/tidemark/internal/lag/collect"
 )
 
 // PeekNote explains why there is no next record, or why it is not the one at the
 // committed offset. It is nil if there is nothing to explain.
-func PeekNote(next survey.Next) *string {
+func PeekNote(next collect.Next) *string {
 	const reset = "auto.offset.reset decides where a consumer starts."
 	switch {
 	case next.Committed != nil && *next.Committed > next.HighWatermark:

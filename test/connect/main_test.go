@@ -23,7 +23,7 @@ var stores, issuer string
 
 func TestMain(m *testing.M) {
 	var err error
-	if stores, err = filepath.Abs("../../internal/keystore/testdata"); err != nil {
+	if stores, err = filepath.Abs("../../internal/kafkaconf/keystore/testdata"); err != nil {
 		log.Fatal(err)
 	}
 	if issuer, err = startIssuer(); err != nil {

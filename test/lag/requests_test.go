@@ -16,7 +16,7 @@ import (
 
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/lag"
-	"example.com/tidemark/internal/survey"
+	"example.com/tidemark/internal/lag/collect"
 	"example.com/tidemark/test/harness"
 )
 
@@ -35,8 +35,8 @@ func (s *scene) survey(groups []string, budget int64, hook afterReply) lag.Repor
 	defer cancel()
 	client := s.cluster.Client(s.T, kgo.WithHooks(hook), kgo.RequestTimeoutOverhead(harness.Patience))
 	s.check(client.Ping(ctx))
-	collector := survey.Collector{Groups: groups, Topics: []string{s.name}, Budget: budget, MaxTimeLag: time.Minute, Now: s.Now}
-	snapshot, err := collector.Collect(ctx, cluster.New(client, cluster.Options{Patience: harness.Patience}), survey.Known{})
+	collector := collect.Collector{Groups: groups, Topics: []string{s.name}, Budget: budget, MaxTimeLag: time.Minute, Now: s.Now}
+	snapshot, err := collector.Collect(ctx, cluster.New(client, cluster.Options{Patience: harness.Patience}), collect.Known{})
 	s.check(err)
 	judge := lag.Judge{Rules: lag.Rules{MaxTimeLag: time.Minute}}
 	return judge.Evaluate(snapshot)
@@ -46,7 +46,7 @@ func (s *scene) survey(groups []string, budget int64, hook afterReply) lag.Repor
 func (s *scene) surveyWithSlowReplies() lag.Group {
 	s.Helper()
 	var haveCommits atomic.Bool
-	return s.survey([]string{s.name}, survey.DefaultBudget, func(key kmsg.Key) {
+	return s.survey([]string{s.name}, collect.DefaultBudget, func(key kmsg.Key) {
 		if key == kmsg.ListOffsets && !haveCommits.Load() {
 			s.Error("log ends were read before commits")
 		}
@@ -75,7 +75,7 @@ func TestRequestsForAHundredThousandRows(t *testing.T) {
 
 		var mu sync.Mutex
 		requests, total := map[string]int{}, 0
-		report := s.survey(nil, survey.DefaultBudget, func(key kmsg.Key) {
+		report := s.survey(nil, collect.DefaultBudget, func(key kmsg.Key) {
 			mu.Lock()
 			defer mu.Unlock()
 			if requests[key.Name()]++; key != kmsg.Fetch {

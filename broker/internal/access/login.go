@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"example.com/tidemark/broker/internal/settings"
-	"example.com/tidemark/internal/jaas"
+	"example.com/tidemark/internal/kafkaconf/jaas"
 )
 
 const plain = "PLAIN"

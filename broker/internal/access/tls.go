@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"example.com/tidemark/broker/internal/settings"
-	"example.com/tidemark/internal/keystore"
+	"example.com/tidemark/internal/kafkaconf/keystore"
 )
 
 // NewTLS reads a TLS listener's settings.

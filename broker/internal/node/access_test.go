@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	stores = "../../../internal/keystore/testdata/"
+	stores = "../../../internal/kafkaconf/keystore/testdata/"
 	users  = `listener.name.sasl_plaintext.plain.sasl.jaas.config=a.PlainLoginModule required user_alice="pa,ss=1";`
 )
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"sync"
 
-	"example.com/tidemark/internal/alert"
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/monitor"
+	"example.com/tidemark/internal/monitor/alert"
 	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/text"
 	"example.com/tidemark/internal/userdir"

@@ -13,11 +13,11 @@ import (
 	"sync"
 	"time"
 
-	"example.com/tidemark/internal/alert"
 	"example.com/tidemark/internal/journal"
-	"example.com/tidemark/internal/metrics"
+	"example.com/tidemark/internal/monitor/alert"
+	"example.com/tidemark/internal/monitor/metrics"
+	"example.com/tidemark/internal/monitor/web"
 	"example.com/tidemark/internal/text"
-	"example.com/tidemark/internal/web"
 )
 
 // Options say what to watch and what to serve.

@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
-	"example.com/tidemark/internal/metrics"
+	"example.com/tidemark/internal/monitor/metrics"
 	"example.com/tidemark/internal/monitor/monitortest"
 	"example.com/tidemark/internal/monitor/service"
-	"example.com/tidemark/internal/web/webtest"
+	"example.com/tidemark/internal/monitor/web/webtest"
 )
 
 // lines collects what is written to it, a write at a time.

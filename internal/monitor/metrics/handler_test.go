@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/tidemark/internal/metrics"
 	"example.com/tidemark/internal/monitor"
+	"example.com/tidemark/internal/monitor/metrics"
 )
 
 func TestAScrapeIsCompressedOnlyForThoseWhoAcceptGzip(t *testing.T) {

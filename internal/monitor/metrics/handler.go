@@ -14,8 +14,8 @@ import (
 	"github.com/klauspost/compress/gzhttp"
 	"github.com/klauspost/compress/gzip"
 
-	"example.com/tidemark/internal/alert"
 	"example.com/tidemark/internal/monitor"
+	"example.com/tidemark/internal/monitor/alert"
 )
 
 // Dialect is another exporter's set of names.

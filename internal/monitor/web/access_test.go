@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
-	"example.com/tidemark/internal/web"
+	"example.com/tidemark/internal/monitor/web"
 )
 
 func TestNeedsItsFlagsForWritesAndRecords(t *testing.T) {
@@ -49,7 +49,7 @@ func TestNeedsALoginBeyondLoopback(t *testing.T) {
 	}
 
 	config := filepath.Join(t.TempDir(), "web.yml")
-	stores, _ := filepath.Abs("../keystore/testdata")
+	stores, _ := filepath.Abs("../../kafkaconf/keystore/testdata")
 	hash, _ := bcrypt.GenerateFromPassword([]byte("secret"), bcrypt.MinCost)
 	secured := fmt.Sprintf("tls_server_config:\n  cert_file: %s/server.pem\n  key_file: %[1]s/server.key\n", stores)
 	write := func(content string) {

@@ -8,9 +8,9 @@ import (
 
 	"example.com/tidemark/internal/journal"
 	"example.com/tidemark/internal/monitor/monitortest"
+	"example.com/tidemark/internal/monitor/web"
+	"example.com/tidemark/internal/monitor/web/webtest"
 	"example.com/tidemark/internal/present"
-	"example.com/tidemark/internal/web"
-	"example.com/tidemark/internal/web/webtest"
 )
 
 // site is a running dashboard, and the cluster that it shows.

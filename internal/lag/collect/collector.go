@@ -1,6 +1,6 @@
-// Package survey reads from a cluster all that package lag needs to judge its
+// Package collect reads from a cluster all that package lag needs to judge its
 // groups, and no more: commits, then log bounds, then a few records.
-package survey
+package collect
 
 import (
 	"context"

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"example.com/tidemark/internal/monitor/monitortest"
-	"example.com/tidemark/internal/web"
-	"example.com/tidemark/internal/web/webtest"
+	"example.com/tidemark/internal/monitor/web"
+	"example.com/tidemark/internal/monitor/web/webtest"
 )
 
 func TestOddNamesReachTheirOwnPageAndStayText(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/tidemark/internal/history"
+	"example.com/tidemark/internal/monitor/history"
 	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/text"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/tidemark/internal/jaas"
+	"example.com/tidemark/internal/kafkaconf/jaas"
 )
 
 type options = map[string]string

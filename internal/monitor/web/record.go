@@ -7,15 +7,15 @@ import (
 
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/cluster"
+	"example.com/tidemark/internal/lag/collect"
 	"example.com/tidemark/internal/present"
-	"example.com/tidemark/internal/survey"
 )
 
 // recordView is the page of the record that a group would read next.
 type recordView struct {
 	Name, Record string
 	Partition    cluster.Partition
-	survey.Next
+	collect.Next
 	Note        *string
 	AllowWrites bool
 }
@@ -33,7 +33,7 @@ func (s *Server) recordPage(r *http.Request) (view, error) {
 		return view{}, err
 	}
 	err = s.WithEngine(r.Context(), func(engine *change.Engine) (err error) {
-		v.Next, err = survey.Peek(r.Context(), engine.Cluster, v.Name, v.Partition)
+		v.Next, err = collect.Peek(r.Context(), engine.Cluster, v.Name, v.Partition)
 		return err
 	})
 	v.Record, v.Note = s.showRecord(v.Next.Record), present.PeekNote(v.Next)

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"example.com/tidemark/internal/history"
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/monitor"
+	"example.com/tidemark/internal/monitor/history"
 	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/when"
 )

@@ -1,4 +1,4 @@
-package survey_test
+package collect_test
 
 import (
 	"slices"
@@ -13,8 +13,8 @@ import (
 
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/lag/collect"
 	"example.com/tidemark/internal/monitor/monitortest"
-	"example.com/tidemark/internal/survey"
 )
 
 const orders = monitortest.Topic
@@ -22,14 +22,14 @@ const orders = monitortest.Topic
 // scene is a cluster with a collector on it.
 type scene struct {
 	*monitortest.Scene
-	collector survey.Collector
+	collector collect.Collector
 	cluster   *cluster.Cluster
 }
 
 func newScene(t *testing.T, start func(testing.TB) *monitortest.Scene) *scene {
 	t.Parallel()
 	s := &scene{Scene: start(t)}
-	s.collector = survey.Collector{Budget: survey.DefaultBudget, MaxTimeLag: time.Minute, Now: s.Now}
+	s.collector = collect.Collector{Budget: collect.DefaultBudget, MaxTimeLag: time.Minute, Now: s.Now}
 	s.cluster = cluster.New(s.Client(), cluster.Options{})
 	return s
 }
@@ -37,7 +37,7 @@ func newScene(t *testing.T, start func(testing.TB) *monitortest.Scene) *scene {
 func embedded(t testing.TB) *monitortest.Scene { return monitortest.Embedded(t) }
 func fake(t testing.TB) *monitortest.Scene     { return monitortest.Fake(t) }
 
-func (s *scene) collect(known survey.Known) *lag.Snapshot {
+func (s *scene) collect(known collect.Known) *lag.Snapshot {
 	s.Helper()
 	snapshot, err := s.collector.Collect(s.Context(), s.cluster, known)
 	s.Must(err)
@@ -46,7 +46,7 @@ func (s *scene) collect(known survey.Known) *lag.Snapshot {
 
 func (s *scene) firstPosition() lag.Position {
 	s.Helper()
-	return s.collect(survey.Known{}).Groups[0].Positions[0]
+	return s.collect(collect.Known{}).Groups[0].Positions[0]
 }
 
 func TestASnapshotCarriesWholeCommits(t *testing.T) {
@@ -54,7 +54,7 @@ func TestASnapshotCarriesWholeCommits(t *testing.T) {
 	var offsets kadm.Offsets
 	offsets.Add(kadm.Offset{Topic: orders, At: 7, LeaderEpoch: 3, Metadata: "checkpoint 12"})
 	s.Must(s.Admin.CommitAllOffsets(t.Context(), "billing", offsets))
-	positions := s.collect(survey.Known{}).Groups[0].Positions
+	positions := s.collect(collect.Known{}).Groups[0].Positions
 	want := cluster.Commit{Partition: cluster.Partition{Topic: orders}, Offset: 7, LeaderEpoch: 3, Metadata: "checkpoint 12"}
 	if got := positions[0].Commit(); *got != want || positions[1].Commit() != nil {
 		t.Errorf("got %+v and %+v", got, positions[1].Commit())
@@ -68,11 +68,11 @@ func TestASnapshotSaysWhatBecameOfKnownTopics(t *testing.T) {
 		s.CreateTopic(topic)
 		s.CommitTo("billing", topic, 0)
 	}
-	before := s.collect(survey.Known{}).Groups[0].Positions
+	before := s.collect(collect.Known{}).Groups[0].Positions
 	_, err := s.Admin.DeleteTopics(t.Context(), "again", "gone")
 	s.Must(err)
 	s.CreateTopic("again")
-	after := s.collect(survey.Known{Topics: topics})
+	after := s.collect(collect.Known{Topics: topics})
 	for _, p := range before {
 		if got := after.Deleted(p.Log); got != (p.Log.Topic != "kept") {
 			t.Errorf("%s: deleted is %t", p.Log.Topic, got)
@@ -141,7 +141,7 @@ func TestRefreshLeavesOutAGroupThatCanNoLongerBeRead(t *testing.T) {
 	for _, group := range []string{"idle", "moving", "secret"} {
 		s.Commit(group, 4)
 	}
-	before := s.collect(survey.Known{})
+	before := s.collect(collect.Known{})
 	s.Commit("moving", 6)
 	s.Fake.Fault(kfake.Fault{Group: "secret", Err: kerr.GroupAuthorizationFailed, Count: -1})
 	again := s.collector.Refresh(t.Context(), s.cluster, before, []string{"moving", "secret"})

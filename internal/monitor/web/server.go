@@ -14,9 +14,9 @@ import (
 	toolkit "github.com/prometheus/exporter-toolkit/web"
 
 	"example.com/tidemark/internal/change"
-	"example.com/tidemark/internal/history"
 	"example.com/tidemark/internal/journal"
 	"example.com/tidemark/internal/monitor"
+	"example.com/tidemark/internal/monitor/history"
 	"example.com/tidemark/internal/present"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/tidemark/internal/web"
+	"example.com/tidemark/internal/monitor/web"
 )
 
 func TestAppliesExactlyThePlanShownAndOnlyOnce(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"example.com/tidemark/internal/journal"
 	"example.com/tidemark/internal/monitor/monitortest"
 	"example.com/tidemark/internal/monitor/service"
-	"example.com/tidemark/internal/web"
+	"example.com/tidemark/internal/monitor/web"
 )
 
 // Site is a client of a running dashboard.
