@@ -21,7 +21,7 @@ func (c *clientFlags) cluster(ctx context.Context, extra ...kgo.Opt) (*cluster.C
 	if err != nil {
 		return nil, err
 	}
-	return cluster.New(client, cluster.Options{Patience: patience, Explain: c.explain}), nil
+	return cluster.New(client, cluster.Options{RequestTimeout: patience, Explain: c.explain}), nil
 }
 
 // withDeadline bounds a whole reading by --timeout, plus any time that is to be

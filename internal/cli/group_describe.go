@@ -110,7 +110,7 @@ func (d *groupDescribe) refresh(ctx context.Context, c *cluster.Cluster, collect
 	defer cancel()
 	snapshot, err := collector.Collect(ctx, c, collect.Known{})
 	if err != nil {
-		snapshot = &lag.Snapshot{Gaps: []string{err.Error()}}
+		snapshot = &lag.Reading{Gaps: []string{err.Error()}}
 	}
 	return judge.Evaluate(snapshot)
 }

@@ -23,10 +23,10 @@ type groupWait struct {
 
 // waited is the result of a wait: the last that was seen of the group.
 type waited struct {
-	Group      string            `json:"group"`
-	Done       bool              `json:"done"`
+	Group      string             `json:"group"`
+	Done       bool               `json:"done"`
 	Partitions []collect.Progress `json:"partitions"`
-	Error      *string           `json:"error"`
+	Error      *string            `json:"error"`
 }
 
 func (a *app) groupWaitCommand() *cobra.Command {
@@ -89,7 +89,7 @@ func (w *groupWait) await(parent context.Context, group string) (waited, error) 
 	for say := line.announce; ; say = line.set {
 		progress, err := drain.Check(ctx)
 		switch {
-		case errors.Is(err, collect.ErrHopeless):
+		case errors.Is(err, collect.ErrPermanent):
 			return result, fmt.Errorf("group %q: %w", group, err)
 		case err == nil && len(unfinished(progress)) == 0:
 			return waited{Group: group, Done: true, Partitions: progress}, nil

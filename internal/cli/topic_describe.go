@@ -46,7 +46,7 @@ func (a *app) topicDescribeCommand() *cobra.Command {
 	c := a.addClientFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		return c.withTopics(cmd.Context(), func(ctx context.Context, kafka *cluster.Cluster) error {
-			topics, err := kafka.Layouts(ctx, names...)
+			topics, err := kafka.DescribeTopics(ctx, names...)
 			if err != nil {
 				return c.explain(err)
 			}

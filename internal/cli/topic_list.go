@@ -37,7 +37,7 @@ func (a *app) topicListCommand() *cobra.Command {
 	internal := cmd.Flags().Bool("internal", false, "include Kafka's own topics, such as __consumer_offsets")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return c.withTopics(cmd.Context(), func(ctx context.Context, kafka *cluster.Cluster) error {
-			topics, err := kafka.Layouts(ctx)
+			topics, err := kafka.DescribeTopics(ctx)
 			if err != nil {
 				return c.explain(err)
 			}

@@ -62,7 +62,7 @@ func (c *Cluster) DeleteTopics(ctx context.Context, names ...string) (deleted []
 	if len(names) == 0 { // which would describe all topics
 		return nil, nil, nil
 	}
-	topics, err := c.Layouts(ctx, names...)
+	topics, err := c.DescribeTopics(ctx, names...)
 	if err != nil {
 		return nil, nil, c.opts.Explain(err)
 	}
@@ -111,7 +111,7 @@ func (c *Cluster) FindTopic(ctx context.Context, name string) (kmsg.MetadataResp
 // the last answer. Brokers learn of a change to a topic a moment after it is confirmed.
 func (c *Cluster) awaitTopic(ctx context.Context, name string, limit time.Duration, settled func(kmsg.MetadataResponseTopic) bool) (kmsg.MetadataResponseTopic, error) {
 	for start := time.Now(); ; {
-		topics, err := c.Layouts(ctx, name)
+		topics, err := c.DescribeTopics(ctx, name)
 		if err != nil {
 			return kmsg.MetadataResponseTopic{}, err
 		}

@@ -18,9 +18,9 @@ import (
 
 // Options tune a Cluster. The zero value is usable.
 type Options struct {
-	// Patience is how long one request may take; 10 s if zero. A broker that
+	// RequestTimeout is how long one request may take; 10 s if zero. A broker that
 	// overruns it is left out of later reads until it answers again.
-	Patience time.Duration
+	RequestTimeout time.Duration
 	// Explain rewords a connection's error for people.
 	Explain func(error) error
 }
@@ -42,7 +42,7 @@ type Cluster struct {
 
 // New reads through client, which stays the caller's to close.
 func New(client *kgo.Client, opts Options) *Cluster {
-	opts.Patience = cmp.Or(opts.Patience, 10*time.Second)
+	opts.RequestTimeout = cmp.Or(opts.RequestTimeout, 10*time.Second)
 	if opts.Explain == nil {
 		opts.Explain = func(err error) error { return err }
 	}

@@ -9,9 +9,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Layouts describes the named topics, or all of them, down to their replicas
+// DescribeTopics describes the named topics, or all of them, down to their replicas
 // and in order of name. Each has a name, and its own error code.
-func (c *Cluster) Layouts(ctx context.Context, names ...string) ([]kmsg.MetadataResponseTopic, error) {
+func (c *Cluster) DescribeTopics(ctx context.Context, names ...string) ([]kmsg.MetadataResponseTopic, error) {
 	names = distinct(names)
 	resp, err := sendAny[*kmsg.MetadataResponse](ctx, c, func() kmsg.Request {
 		req := kmsg.NewPtrMetadataRequest()

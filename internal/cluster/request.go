@@ -66,7 +66,7 @@ func send[R kmsg.Response](ctx context.Context, c *Cluster, broker int32, req km
 
 // request makes a second try on a new connection, unless time ran out.
 func (c *Cluster) request(ctx context.Context, broker kmsg.Requestor, req kmsg.Request) (kmsg.Response, error) {
-	patient, cancel := context.WithTimeout(ctx, c.opts.Patience)
+	patient, cancel := context.WithTimeout(ctx, c.opts.RequestTimeout)
 	defer cancel()
 	resp, err := broker.Request(patient, req)
 	if err != nil && patient.Err() == nil {
@@ -78,7 +78,7 @@ func (c *Cluster) request(ctx context.Context, broker kmsg.Requestor, req kmsg.R
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case patient.Err() != nil:
-		return nil, fmt.Errorf("no answer within %s", c.opts.Patience.Round(time.Millisecond))
+		return nil, fmt.Errorf("no answer within %s", c.opts.RequestTimeout.Round(time.Millisecond))
 	case strings.Contains(err.Error(), "broker is too old"), strings.Contains(err.Error(), "request key is unknown"):
 		// kgo does not export these two errors.
 		return nil, fmt.Errorf("%w: %s", errUnsupported, kmsg.NameForKey(req.Key()))
@@ -166,7 +166,7 @@ func firstAnswer[C kmsg.Requestor](ctx context.Context, c *Cluster, candidates [
 				answers <- answer{candidate, resp, err}
 			}()
 			asked++
-			impatient = time.After(min(time.Second, c.opts.Patience/8))
+			impatient = time.After(min(time.Second, c.opts.RequestTimeout/8))
 		}
 		select {
 		case <-impatient:

@@ -34,7 +34,7 @@ type asker[K comparable, V any] func(ctx context.Context, broker int32, keys []K
 func scatter[K comparable, V any](ctx context.Context, c *Cluster, keys []K, route router[K], ask asker[K, V]) answers[K, V] {
 	out := make(answers[K, V], len(keys))
 	keys = distinct(keys)
-	giveUp := time.Now().Add(c.opts.Patience)
+	giveUp := time.Now().Add(c.opts.RequestTimeout)
 	for try, pause := 1, firstPause; len(keys) > 0; try, pause = try+1, min(2*pause, maxPause) {
 		scatterOnce(ctx, route(ctx, keys, try > 1), ask, out)
 		keys = slices.DeleteFunc(keys, func(k K) bool { return !worthRetrying(out[k].Err, try) })

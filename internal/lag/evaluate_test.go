@@ -74,9 +74,9 @@ func newJudge() *lag.Judge {
 func evaluate(before *lag.GroupState, groups ...lag.GroupState) lag.Report {
 	judge := newJudge()
 	if before != nil {
-		judge.Evaluate(&lag.Snapshot{Groups: []lag.GroupState{*before}})
+		judge.Evaluate(&lag.Reading{Groups: []lag.GroupState{*before}})
 	}
-	return judge.Evaluate(&lag.Snapshot{Groups: groups})
+	return judge.Evaluate(&lag.Reading{Groups: groups})
 }
 
 func figures(g lag.Group) string {
@@ -252,8 +252,8 @@ func TestWhatWasNotJudgedIsUnknown(t *testing.T) {
 	}
 }
 
-func TestTimelineInterpolates(t *testing.T) {
-	line := lag.NewTimeline([]lag.Mark{{Offset: 200, Time: now}, {Offset: 100, Time: now}, {Offset: 100, Time: now.Add(-time.Hour)}})
+func TestTimeIndexInterpolates(t *testing.T) {
+	line := lag.NewTimeIndex([]cluster.Mark{{Offset: 200, Time: now}, {Offset: 100, Time: now}, {Offset: 100, Time: now.Add(-time.Hour)}})
 	for offset, want := range map[int64]time.Time{50: now.Add(-time.Hour), 150: now.Add(-30 * time.Minute), 200: now, 201: {}} {
 		if got := line.At(offset); !got.Equal(want) {
 			t.Errorf("offset %d is dated %s, want %s", offset, got, want)

@@ -9,7 +9,7 @@ type Evaluator struct {
 	figures []figures
 }
 
-// figures holds what a row points to, and the snapshot does not have.
+// figures holds what a row points to, and the reading does not have.
 type figures struct {
 	lag, unread, lost int64
 	timeLag           Seconds

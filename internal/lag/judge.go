@@ -13,25 +13,25 @@ type Rules struct {
 	Window time.Duration
 }
 
-// Judge judges one snapshot after another, each in the light of those before. Its
+// Judge judges one reading after another, each in the light of those before. Its
 // first report is that of a single reading.
 type Judge struct {
 	Rules Rules
 	pasts map[string]*Past
 }
 
-// Evaluate judges every group, in the snapshot's order, and forgets the groups that
-// it lacks. The report shares memory with the snapshot.
-func (j *Judge) Evaluate(s *Snapshot) Report { return j.evaluate(s, j.Rules.windowAge()) }
+// Evaluate judges every group, in the reading's order, and forgets the groups that
+// it lacks. The report shares memory with the reading.
+func (j *Judge) Evaluate(r *Reading) Report { return j.evaluate(r, j.Rules.windowAge()) }
 
-// EvaluateAfterWindow is Evaluate for a caller that has waited out the window since the last snapshot.
-func (j *Judge) EvaluateAfterWindow(s *Snapshot) Report { return j.evaluate(s, 0) }
+// EvaluateAfterWindow is Evaluate for a caller that has waited out the window since the last reading.
+func (j *Judge) EvaluateAfterWindow(r *Reading) Report { return j.evaluate(r, 0) }
 
-func (j *Judge) evaluate(s *Snapshot, windowAge time.Duration) Report {
-	report := Report{Groups: make([]Group, len(s.Groups)), Errors: append([]string{}, slices.Concat(s.Gaps, s.Notes)...)}
-	pasts := make(map[string]*Past, len(s.Groups))
-	for i := range s.Groups {
-		state := &s.Groups[i]
+func (j *Judge) evaluate(r *Reading, windowAge time.Duration) Report {
+	report := Report{Groups: make([]Group, len(r.Groups)), Errors: append([]string{}, slices.Concat(r.Gaps, r.Notes)...)}
+	pasts := make(map[string]*Past, len(r.Groups))
+	for i := range r.Groups {
+		state := &r.Groups[i]
 		past := j.pasts[state.Name]
 		if past == nil {
 			past = new(Past)

@@ -29,7 +29,7 @@ const (
 type eventLog struct {
 	at      time.Time
 	events  []history.Event
-	reading *lag.Snapshot
+	reading *lag.Reading
 }
 
 func (c *eventLog) add(t *groupState, kind timeline.Kind, format string, args ...any) *history.Event {

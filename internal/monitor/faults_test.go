@@ -73,7 +73,7 @@ func TestOneOfThreeBrokersFails(t *testing.T) {
 				listeners++
 				return faultyListener{l, &modes[listeners-1]}, err
 			}))
-			s.Patience = 2 * time.Second
+			s.RequestTimeout = 2 * time.Second
 			hidden, seen := groupOn(s, 0), groupOn(s, 1)
 			for p := range int32(3) {
 				s.Produce(p, 10)

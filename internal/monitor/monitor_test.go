@@ -23,7 +23,7 @@ import (
 	"example.com/tidemark/internal/pattern"
 )
 
-// Whatever the monitor remembers, it must come to what a fresh survey finds.
+// Whatever the monitor remembers, it must come to what a fresh collector finds.
 func TestFiguresAreThoseOfStatus(t *testing.T) {
 	t.Parallel()
 	for seed := range 4 {

@@ -59,7 +59,7 @@ func (m *Monitor) sample(parent context.Context) error {
 	return nil
 }
 
-func (m *Monitor) read(ctx context.Context, s *Snapshot) (reading *lag.Snapshot, err error) {
+func (m *Monitor) read(ctx context.Context, s *Snapshot) (reading *lag.Reading, err error) {
 	if m.cluster == nil {
 		if m.cluster, err = m.opts.Connect(ctx); err != nil {
 			return nil, err
@@ -141,7 +141,7 @@ func (m *Monitor) save(s *Snapshot, sample history.Sample) {
 
 // readPartitions reads the chosen topics, whoever reads them.
 func (m *Monitor) readPartitions(ctx context.Context, s *Snapshot) {
-	topics, err := m.cluster.Layouts(ctx)
+	topics, err := m.cluster.DescribeTopics(ctx)
 	if err != nil {
 		s.Errors = append(s.Errors, "cannot list the topics: "+err.Error())
 		return

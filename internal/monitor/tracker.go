@@ -58,8 +58,8 @@ func (k *tracker) known() (known collect.Known) {
 }
 
 // blindReading stands for a cluster that could not be read.
-func (k *tracker) blindReading(at time.Time, cause error) *lag.Snapshot {
-	reading := &lag.Snapshot{}
+func (k *tracker) blindReading(at time.Time, cause error) *lag.Reading {
+	reading := &lag.Reading{}
 	for _, name := range k.known().Groups {
 		reading.Groups = append(reading.Groups, lag.GroupState{Name: name, ReadAt: at, MembersErr: cause, CommitsErr: cause})
 	}
@@ -67,7 +67,7 @@ func (k *tracker) blindReading(at time.Time, cause error) *lag.Snapshot {
 }
 
 // enter fills in a snapshot's groups, and returns what is to be stored.
-func (k *tracker) enter(s *Snapshot, reading *lag.Snapshot) history.Sample {
+func (k *tracker) enter(s *Snapshot, reading *lag.Reading) history.Sample {
 	c := &eventLog{at: s.At, reading: reading}
 	sample := history.Sample{At: s.At, Points: make(map[string]history.Point, len(reading.Groups))}
 	s.byName = make(map[string]*Group, len(reading.Groups))
@@ -96,7 +96,7 @@ func (k *tracker) hidden(s *Snapshot, state *lag.GroupState) bool {
 }
 
 // settle deals with the groups that are gone, and returns the states to store.
-func (k *tracker) settle(s *Snapshot, reading *lag.Snapshot, c *eventLog) (states []history.State) {
+func (k *tracker) settle(s *Snapshot, reading *lag.Reading, c *eventLog) (states []history.State) {
 	for name, t := range k.groups {
 		filteredOut := reading.Unpicked[name] && len(t.past.Last.Places) == 0
 		if s.byName[name] == nil && !t.gone && !filteredOut {

@@ -25,7 +25,7 @@ func TestATotalThatLacksARowIsNoUpperBound(t *testing.T) {
 		{"5s", "6+", "6", "0"}:     {exact, downUncommitted},
 		{"–", "–", "–", "–"}:       {down},
 	} {
-		report := (&lag.Judge{Rules: lag.Rules{MaxTimeLag: time.Minute}}).Evaluate(&lag.Snapshot{Groups: []lag.GroupState{{ReadAt: now, Positions: positions}}})
+		report := (&lag.Judge{Rules: lag.Rules{MaxTimeLag: time.Minute}}).Evaluate(&lag.Reading{Groups: []lag.GroupState{{ReadAt: now, Positions: positions}}})
 		if got := Page.Totals(report.Groups[0]); got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}

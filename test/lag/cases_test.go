@@ -56,7 +56,7 @@ func TestLagIsNeverNegativeUnderSteadyWork(t *testing.T) {
 			return s.tryCommit(s.name, r.Offset+1)
 		})
 		for range 3 {
-			if g := s.surveyWithSlowReplies(); *g.Lag < 0 || g.Verdict.String() != "ok" {
+			if g := s.judgeWithSlowReplies(); *g.Lag < 0 || g.Verdict.String() != "ok" {
 				s.Fatalf("lag %d, %s", *g.Lag, g.Verdict)
 			}
 		}

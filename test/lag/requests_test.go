@@ -27,26 +27,26 @@ func (f afterReply) OnBrokerRead(_ kgo.BrokerMetadata, key int16, _ int, _, _ ti
 	f(kmsg.Key(key))
 }
 
-// survey judges the groups on the scene's topic as the commands do, through a
+// judge judges the groups on the scene's topic as the commands do, through a
 // client that the test can watch.
-func (s *scene) survey(groups []string, budget int64, hook afterReply) lag.Report {
+func (s *scene) judge(groups []string, budget int64, hook afterReply) lag.Report {
 	s.Helper()
 	ctx, cancel := context.WithTimeout(s.Context(), harness.Patience)
 	defer cancel()
 	client := s.cluster.Client(s.T, kgo.WithHooks(hook), kgo.RequestTimeoutOverhead(harness.Patience))
 	s.check(client.Ping(ctx))
 	collector := collect.Collector{Groups: groups, Topics: []string{s.name}, Budget: budget, MaxTimeLag: time.Minute, Now: s.Now}
-	snapshot, err := collector.Collect(ctx, cluster.New(client, cluster.Options{Patience: harness.Patience}), collect.Known{})
+	snapshot, err := collector.Collect(ctx, cluster.New(client, cluster.Options{RequestTimeout: harness.Patience}), collect.Known{})
 	s.check(err)
 	judge := lag.Judge{Rules: lag.Rules{MaxTimeLag: time.Minute}}
 	return judge.Evaluate(snapshot)
 }
 
-// surveyWithSlowReplies leaves the group time to commit between any two reads.
-func (s *scene) surveyWithSlowReplies() lag.Group {
+// judgeWithSlowReplies leaves the group time to commit between any two reads.
+func (s *scene) judgeWithSlowReplies() lag.Group {
 	s.Helper()
 	var haveCommits atomic.Bool
-	return s.survey([]string{s.name}, collect.DefaultBudget, func(key kmsg.Key) {
+	return s.judge([]string{s.name}, collect.DefaultBudget, func(key kmsg.Key) {
 		if key == kmsg.ListOffsets && !haveCommits.Load() {
 			s.Error("log ends were read before commits")
 		}
@@ -75,7 +75,7 @@ func TestRequestsForAHundredThousandRows(t *testing.T) {
 
 		var mu sync.Mutex
 		requests, total := map[string]int{}, 0
-		report := s.survey(nil, collect.DefaultBudget, func(key kmsg.Key) {
+		report := s.judge(nil, collect.DefaultBudget, func(key kmsg.Key) {
 			mu.Lock()
 			defer mu.Unlock()
 			if requests[key.Name()]++; key != kmsg.Fetch {
@@ -110,14 +110,14 @@ func TestPastTheBudgetFiguresAreBoundsAndEstimates(t *testing.T) {
 		for i, offset := range []int64{0, 10, 21} {
 			s.commit(names[i], offset)
 		}
-		groups := s.survey(names, 1000, func(kmsg.Key) {}).Groups
+		groups := s.judge(names, 1000, func(kmsg.Key) {}).Groups
 		for i, want := range []string{"stopped 32 false 20h0m0s true", "stopped 22 false 10h0m0s false", "ok 11 false 0s false"} {
 			g := groups[i]
 			if got := fmt.Sprint(g.Verdict, *g.Unread, g.UnreadExact, g.TimeLag.Duration().Round(2*time.Hour), g.TimeLagExact); got != want {
 				s.Errorf("%s: got %s, want %s", g.Name, got, want)
 			}
 		}
-		for _, g := range s.survey(names, cluster.NoBudget, func(kmsg.Key) {}).Groups {
+		for _, g := range s.judge(names, cluster.NoBudget, func(kmsg.Key) {}).Groups {
 			if !g.UnreadExact || !g.TimeLagExact {
 				s.Errorf("with no budget: %+v", g)
 			}

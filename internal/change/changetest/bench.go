@@ -48,7 +48,7 @@ func New(t testing.TB, bootstrap string) *Bench {
 	b.Admin = kadm.NewClient(b.Client)
 	faulty := connect(kgo.Dialer(b.Wire.dial), kgo.RequestRetries(2), kgo.RetryBackoffFn(func(int) time.Duration { return time.Millisecond }))
 	b.Engine = &change.Engine{
-		Cluster: cluster.New(faulty, cluster.Options{Patience: patience}),
+		Cluster: cluster.New(faulty, cluster.Options{RequestTimeout: patience}),
 		Journal: journal.At(b.StateDir), Now: time.Now, Timeout: patience,
 	}
 	return b

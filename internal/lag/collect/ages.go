@@ -24,18 +24,18 @@ func (m *logMemory) advance(log *lag.Log, now time.Time, maxTimeLag time.Duratio
 	case now.Sub(m.readAt) > maxTimeLag:
 		m.marks = nil // too coarse to judge by: search again
 	default:
-		m.marks = thinMarks(lag.NewTimeline(append(m.marks,
-			lag.Mark{Offset: m.log.HighWatermark, Time: m.readAt}, lag.Mark{Offset: log.HighWatermark - 1, Time: now})), now)
+		m.marks = thinMarks(lag.NewTimeIndex(append(m.marks,
+			cluster.Mark{Offset: m.log.HighWatermark, Time: m.readAt}, cluster.Mark{Offset: log.HighWatermark - 1, Time: now})), now)
 	}
 	m.log, m.readAt = log, now
 }
 
 // thinMarks drops the marks that their neighbours predict best for their age.
-func thinMarks(marks lag.Timeline, now time.Time) lag.Timeline {
+func thinMarks(marks lag.TimeIndex, now time.Time) lag.TimeIndex {
 	for len(marks) > mostMarks {
 		needless, least := 1, math.Inf(1)
 		for i := 1; i < len(marks)-1; i++ {
-			predicted := lag.Timeline{marks[i-1], marks[i+1]}.At(marks[i].Offset)
+			predicted := lag.TimeIndex{marks[i-1], marks[i+1]}.At(marks[i].Offset)
 			if miss := predicted.Sub(marks[i].Time).Abs().Seconds() / max(now.Sub(marks[i].Time).Seconds(), 1); miss < least {
 				needless, least = i, miss
 			}
@@ -50,10 +50,10 @@ func (r *round) estimateAges(ctx context.Context, unreached []pendingRead) {
 	if len(unreached) > 0 {
 		r.report("estimating time lag")
 	}
-	found := map[cluster.Partition][]lag.Mark{}
+	found := map[cluster.Partition][]cluster.Mark{}
 	for _, read := range unreached {
 		if read.memory.marks == nil {
-			found[read.partition()] = []lag.Mark{{Offset: read.memory.log.HighWatermark - 1, Time: read.memory.readAt}}
+			found[read.partition()] = []cluster.Mark{{Offset: read.memory.log.HighWatermark - 1, Time: read.memory.readAt}}
 		}
 	}
 	times := []time.Time{{}, r.at.Add(-r.MaxTimeLag)}
@@ -72,7 +72,7 @@ func (r *round) estimateAges(ctx context.Context, unreached []pendingRead) {
 	for p, marks := range found {
 		// The log has grown during the searches, and advance dates the rest.
 		m := r.logs[p]
-		m.marks = lag.NewTimeline(slices.DeleteFunc(marks, func(mark lag.Mark) bool { return mark.Offset >= m.log.HighWatermark }))
+		m.marks = lag.NewTimeIndex(slices.DeleteFunc(marks, func(mark cluster.Mark) bool { return mark.Offset >= m.log.HighWatermark }))
 	}
 	for _, read := range unreached {
 		oldest := read.memory.marks.At(read.from)
@@ -85,17 +85,17 @@ func (r *round) estimateAges(ctx context.Context, unreached []pendingRead) {
 
 // marksFromSearch returns what a search for time t shows: the record that it
 // found, and that the one before is older than t, however long the pause.
-func marksFromSearch(t time.Time, found *cluster.Mark, log *lag.Log) []lag.Mark {
-	var marks []lag.Mark
+func marksFromSearch(t time.Time, found *cluster.Mark, log *lag.Log) []cluster.Mark {
+	var marks []cluster.Mark
 	older := log.HighWatermark - 1
 	if found != nil {
 		older = found.Offset - 1
 		if !found.Time.IsZero() {
-			marks = append(marks, lag.Mark{Offset: found.Offset, Time: found.Time})
+			marks = append(marks, cluster.Mark{Offset: found.Offset, Time: found.Time})
 		}
 	}
 	if older >= log.Start && !t.IsZero() {
-		marks = append(marks, lag.Mark{Offset: older, Time: t.Add(-time.Millisecond)})
+		marks = append(marks, cluster.Mark{Offset: older, Time: t.Add(-time.Millisecond)})
 	}
 	return marks
 }

@@ -14,7 +14,7 @@ import (
 	"example.com/tidemark/internal/text"
 )
 
-// How long a reading is trusted. Compaction may change what was read, a bound
+// How long a known backlog is trusted. Compaction may change what was read, a bound
 // may become countable, and a refusal may be lifted.
 const (
 	trustLong  = 5 * time.Minute
@@ -27,25 +27,25 @@ type logMemory struct {
 	readAt time.Time // and when
 	round  int       // the last in which a group had a row on it
 
-	readings map[int64]*reading // by the offset that they start at
-	unread   bool               // some group has a backlog on it
+	backlogs map[int64]*knownBacklog // by the offset that they start at
+	unread   bool                    // some group has a backlog on it
 
 	refusal   error // why its records may not be read
 	refusedAt time.Time
-	marks     lag.Timeline // nil until an estimate is needed
+	marks     lag.TimeIndex // nil until an estimate is needed
 }
 
-// reading is a backlog up to an offset. Once published, a backlog never changes.
-type reading struct {
+// knownBacklog is a backlog up to an offset. Once published, a backlog never changes.
+type knownBacklog struct {
 	backlog *lag.Backlog
 	until   int64
 	trusted time.Time // until then
 	round   int
 }
 
-// pendingRead completes a reading: from its start, or from where it had ended.
+// pendingRead completes a known backlog: from its start, or from where it had ended.
 type pendingRead struct {
-	*reading
+	*knownBacklog
 	memory      *logMemory
 	start, from int64
 }
@@ -67,7 +67,7 @@ func (r *round) rememberLogs() {
 		m := r.logs[p]
 		if log.Err == nil {
 			if m == nil || m.log.TopicID != log.TopicID || log.LastStable < m.log.LastStable || log.HighWatermark < m.log.HighWatermark {
-				m = &logMemory{readings: map[int64]*reading{}}
+				m = &logMemory{backlogs: map[int64]*knownBacklog{}}
 				r.logs[p] = m
 			}
 			m.advance(log, now, r.MaxTimeLag)
@@ -90,10 +90,10 @@ func (r *round) planBacklogs() []pendingRead {
 				continue
 			}
 			m := r.logs[p.Log.Name()]
-			read := m.readings[p.Next()]
+			read := m.backlogs[p.Next()]
 			if read == nil {
-				read = &reading{}
-				m.readings[p.Next()] = read
+				read = &knownBacklog{}
+				m.backlogs[p.Next()] = read
 			}
 			if read.round != r.rounds {
 				read.round, m.unread = r.rounds, true
@@ -108,16 +108,16 @@ func (r *round) planBacklogs() []pendingRead {
 	return reads
 }
 
-// forgetReadings drops those that no group stands at, and those that will be made afresh anyway.
-func (r *round) forgetReadings() {
+// forgetBacklogs drops those that no group stands at, and those that will be made afresh anyway.
+func (r *round) forgetBacklogs() {
 	for _, m := range r.logs {
-		maps.DeleteFunc(m.readings, func(_ int64, read *reading) bool { return read.round != r.rounds || read.trusted.IsZero() })
+		maps.DeleteFunc(m.backlogs, func(_ int64, read *knownBacklog) bool { return read.round != r.rounds || read.trusted.IsZero() })
 	}
 }
 
-// renew stretches a reading to the log's end, and says from where, if at all,
+// renew stretches a known backlog to the log's end, and says from where, if at all,
 // records must be read for that.
-func (read *reading) renew(start, end int64, now time.Time) (from int64, needed bool) {
+func (read *knownBacklog) renew(start, end int64, now time.Time) (from int64, needed bool) {
 	from, read.until = read.until, end
 	switch {
 	case !now.Before(read.trusted):

@@ -48,13 +48,13 @@ type Collector struct {
 }
 
 // Known names what was there before. Such groups are asked for even if they are not
-// listed, so one is missing only if its coordinator disowns it. The snapshot says
+// listed, so one is missing only if its coordinator disowns it. The reading says
 // what has become of the topics.
 type Known struct{ Groups, Topics []string }
 
 // Collect reads the groups, in order of name. It fails only when they cannot even be
 // listed. When ctx ends, what is not yet read is marked unknown.
-func (c *Collector) Collect(ctx context.Context, from *cluster.Cluster, known Known) (*lag.Snapshot, error) {
+func (c *Collector) Collect(ctx context.Context, from *cluster.Cluster, known Known) (*lag.Reading, error) {
 	r := c.newRound(from, c.Groups)
 	listed, err := r.listGroups(ctx, known.Groups)
 	if err != nil {
@@ -64,16 +64,16 @@ func (c *Collector) Collect(ctx context.Context, from *cluster.Cluster, known Kn
 	return r.read(ctx, listed, known.Topics), nil
 }
 
-// Refresh reads some groups of a snapshot again, with the whole budget. It leaves out
+// Refresh reads some groups of a reading again, with the whole budget. It leaves out
 // a group that can be read less well than before.
-func (c *Collector) Refresh(ctx context.Context, from *cluster.Cluster, before *lag.Snapshot, groups []string) *lag.Snapshot {
+func (c *Collector) Refresh(ctx context.Context, from *cluster.Cluster, before *lag.Reading, groups []string) *lag.Reading {
 	r := c.newRound(from, groups)
 	listed, _ := r.listGroups(ctx, nil) // named groups need no request
 	unreadable := make(map[string]int, len(before.Groups))
 	for i := range before.Groups {
 		unreadable[before.Groups[i].Name] = unreadableParts(&before.Groups[i])
 	}
-	again := &lag.Snapshot{Groups: slices.DeleteFunc(r.read(ctx, listed, nil).Groups, func(g lag.GroupState) bool {
+	again := &lag.Reading{Groups: slices.DeleteFunc(r.read(ctx, listed, nil).Groups, func(g lag.GroupState) bool {
 		return g.CommitsErr != nil || unreadableParts(&g) > unreadable[g.Name]
 	})}
 	if missed := len(groups) - len(again.Groups); missed > 0 {
@@ -111,7 +111,7 @@ type round struct {
 	at      time.Time // just before the commits are read
 	budget  int64
 
-	snapshot    lag.Snapshot
+	reading     lag.Reading
 	groups      []*group
 	picked      map[string]bool // by topic
 	current     map[cluster.Partition]*lag.Log
@@ -132,7 +132,7 @@ func (c *Collector) newRound(from *cluster.Cluster, named []string) *round {
 	}
 }
 
-func (r *round) read(ctx context.Context, listed map[string]cluster.ListedGroup, knownTopics []string) *lag.Snapshot {
+func (r *round) read(ctx context.Context, listed map[string]cluster.ListedGroup, knownTopics []string) *lag.Reading {
 	r.lastAt = r.at
 	r.readGroups(ctx, listed)
 	r.keepReaders()
@@ -140,19 +140,19 @@ func (r *round) read(ctx context.Context, listed map[string]cluster.ListedGroup,
 	r.confirmLosses(ctx)
 	r.rememberLogs()
 
-	reading, cancel := withShareOfTime(ctx, 0.8) // the rest is for estimates
+	fetching, cancel := withShareOfTime(ctx, 0.8) // the rest is for estimates
 	defer cancel()
 	reads := r.planBacklogs()
 	var wg sync.WaitGroup
-	wg.Go(func() { r.readOpenTransactions(reading) })
-	wg.Go(func() { r.readExpiry(reading) })
-	wg.Go(func() { r.readCapacity(reading) })
-	unreached := r.readBacklogs(reading, reads)
+	wg.Go(func() { r.readOpenTransactions(fetching) })
+	wg.Go(func() { r.readExpiry(fetching) })
+	wg.Go(func() { r.readCapacity(fetching) })
+	unreached := r.readBacklogs(fetching, reads)
 	wg.Wait()
 	r.estimateAges(ctx, unreached)
-	r.forgetReadings()
+	r.forgetBacklogs()
 
-	s := new(r.snapshot)
+	s := new(r.reading)
 	s.Groups, s.Gaps, s.Notes = make([]lag.GroupState, len(r.groups)), r.gaps.lines(), r.notes.lines()
 	for i, g := range r.groups {
 		s.Groups[i] = g.GroupState

@@ -37,11 +37,11 @@ func newScene(t *testing.T, start func(testing.TB) *monitortest.Scene) *scene {
 func embedded(t testing.TB) *monitortest.Scene { return monitortest.Embedded(t) }
 func fake(t testing.TB) *monitortest.Scene     { return monitortest.Fake(t) }
 
-func (s *scene) collect(known collect.Known) *lag.Snapshot {
+func (s *scene) collect(known collect.Known) *lag.Reading {
 	s.Helper()
-	snapshot, err := s.collector.Collect(s.Context(), s.cluster, known)
+	reading, err := s.collector.Collect(s.Context(), s.cluster, known)
 	s.Must(err)
-	return snapshot
+	return reading
 }
 
 func (s *scene) firstPosition() lag.Position {
@@ -49,7 +49,7 @@ func (s *scene) firstPosition() lag.Position {
 	return s.collect(collect.Known{}).Groups[0].Positions[0]
 }
 
-func TestASnapshotCarriesWholeCommits(t *testing.T) {
+func TestAReadingCarriesWholeCommits(t *testing.T) {
 	s := newScene(t, embedded)
 	var offsets kadm.Offsets
 	offsets.Add(kadm.Offset{Topic: orders, At: 7, LeaderEpoch: 3, Metadata: "checkpoint 12"})
@@ -61,7 +61,7 @@ func TestASnapshotCarriesWholeCommits(t *testing.T) {
 	}
 }
 
-func TestASnapshotSaysWhatBecameOfKnownTopics(t *testing.T) {
+func TestAReadingSaysWhatBecameOfKnownTopics(t *testing.T) {
 	s := newScene(t, embedded)
 	topics := []string{"again", "gone", "kept"}
 	for _, topic := range topics {

@@ -52,15 +52,15 @@ func NewDrain(c *cluster.Cluster, group string, topics []string) *Drain {
 	return &Drain{cluster: c, group: group, topics: topics, compactOnly: map[string]bool{}}
 }
 
-// ErrHopeless marks an error of Check that waiting will not mend.
-var ErrHopeless = errors.New("cannot wait")
+// ErrPermanent marks an error of Check that waiting will not mend.
+var ErrPermanent = errors.New("cannot wait")
 
 // Check reads the group's progress, in partition order. The first call that
 // can read a log fixes the goal on it. A partition that is done stays so.
 func (d *Drain) Check(ctx context.Context) ([]Progress, error) {
 	commits := d.cluster.Commits(ctx, []string{d.group})[d.group]
 	if commits.Err != nil {
-		return nil, hopelessIfRefused(commits.Err)
+		return nil, permanentIfRefused(commits.Err)
 	}
 	if d.goals == nil {
 		if err := d.chooseGoals(ctx, commits.Value); err != nil {
@@ -100,7 +100,7 @@ func (d *Drain) Check(ctx context.Context) ([]Progress, error) {
 func (d *Drain) chooseGoals(ctx context.Context, commits []cluster.Commit) error {
 	described := d.cluster.DescribeGroups(ctx, []string{d.group})[d.group]
 	if described.Err != nil {
-		return hopelessIfRefused(described.Err)
+		return permanentIfRefused(described.Err)
 	}
 	topics := d.topics
 	if g := described.Value; len(topics) == 0 {
@@ -118,7 +118,7 @@ func (d *Drain) chooseGoals(ctx context.Context, commits []cluster.Commit) error
 		if len(d.topics) == 0 && errors.Is(t.Err, kerr.UnknownTopicOrPartition) {
 			continue // subscribed to, and not there to be read
 		} else if t.Err != nil {
-			return fmt.Errorf("%w: topic %s: %w", ErrHopeless, name, t.Err)
+			return fmt.Errorf("%w: topic %s: %w", ErrPermanent, name, t.Err)
 		}
 		for _, p := range t.Value.Partitions() {
 			goals[p] = &goal{unreadAt: -1, Progress: Progress{Topic: p.Topic, Partition: p.ID}}
@@ -150,9 +150,9 @@ func topicsRead(g cluster.Group, commits []cluster.Commit) []string {
 	return slices.Collect(maps.Keys(topics))
 }
 
-func hopelessIfRefused(err error) error {
+func permanentIfRefused(err error) error {
 	if errors.Is(err, cluster.ErrGroupNotFound) || errors.Is(err, kerr.GroupAuthorizationFailed) {
-		return fmt.Errorf("%w: %w", ErrHopeless, err)
+		return fmt.Errorf("%w: %w", ErrPermanent, err)
 	}
 	return err
 }

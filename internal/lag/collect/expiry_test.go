@@ -35,11 +35,11 @@ func TestALargeOffsetsTopicYieldsItsRecentGroupsWithinTheBudget(t *testing.T) {
 		commit("busy")
 	}
 	take := func(budget int64) lag.Report {
-		snapshot, err := (&Collector{Budget: budget, Now: time.Now}).Collect(t.Context(), cluster.New(client, cluster.Options{}), Known{})
+		reading, err := (&Collector{Budget: budget, Now: time.Now}).Collect(t.Context(), cluster.New(client, cluster.Options{}), Known{})
 		if err != nil {
 			t.Fatal(err)
 		}
-		return new(lag.Judge).Evaluate(snapshot)
+		return new(lag.Judge).Evaluate(reading)
 	}
 	tight := take(1 << 20)
 	if busy, old := tight.Groups[0], tight.Groups[1]; busy.OffsetsExpireAt == nil || old.OffsetsExpireAt != nil {

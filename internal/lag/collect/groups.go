@@ -28,7 +28,7 @@ func (r *round) listGroups(ctx context.Context, known []string) (map[string]clus
 	for _, err := range listing.Gaps {
 		r.gaps.add("groups may be missing", "", "", err)
 	}
-	r.snapshot.MayLackGroups = len(listing.Gaps) > 0
+	r.reading.MayLackGroups = len(listing.Gaps) > 0
 	for _, g := range listing.Groups {
 		if r.PickGroup == nil || r.PickGroup(g.Name) {
 			listed[g.Name] = g
@@ -130,14 +130,14 @@ func (r *round) keepReaders() {
 		return
 	}
 	read := map[string]bool{}
-	r.snapshot.Unpicked = map[string]bool{}
+	r.reading.Unpicked = map[string]bool{}
 	r.groups = slices.DeleteFunc(r.groups, func(g *group) bool {
 		topics := r.topicsOf(g)
 		for _, topic := range topics {
 			read[topic] = true
 		}
 		leftOut := len(topics) == 0 && g.CommitsErr == nil
-		r.snapshot.Unpicked[g.Name] = leftOut
+		r.reading.Unpicked[g.Name] = leftOut
 		if leftOut && len(r.named) > 0 {
 			r.gaps.add("nothing to show for", "group", g.Name, errors.New("no commit or assignment was found on the topics asked for"))
 		}

@@ -40,7 +40,7 @@ func (r *round) logsOf(partitions []cluster.Partition) []*lag.Log {
 
 func (r *round) logOf(p cluster.Partition) *lag.Log {
 	if r.current[p] == nil {
-		r.current[p] = &lag.Log{Topic: p.Topic, TopicID: r.snapshot.Topics[p.Topic].ID, Partition: p.ID}
+		r.current[p] = &lag.Log{Topic: p.Topic, TopicID: r.reading.Topics[p.Topic].ID, Partition: p.ID}
 	}
 	return r.current[p]
 }

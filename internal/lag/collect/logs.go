@@ -42,10 +42,10 @@ func (r *round) readLogs(ctx context.Context, knownTopics []string) {
 	wg.Go(func() { configs = r.cluster.TopicConfigs(ctx, topics, cleanupPolicy, retentionMillis, retentionBytes) })
 
 	m, err := r.cluster.Metadata(ctx, slices.Concat(topics, knownTopics, []string{cluster.OffsetsTopic})...)
-	r.snapshot.Topics = make(map[string]lag.Topic, len(m.Topics))
+	r.reading.Topics = make(map[string]lag.Topic, len(m.Topics))
 	for name, t := range m.Topics {
 		if missing := errors.Is(t.Err, kerr.UnknownTopicOrPartition); missing || t.Err == nil {
-			r.snapshot.Topics[name] = lag.Topic{Missing: missing, ID: t.Value.ID}
+			r.reading.Topics[name] = lag.Topic{Missing: missing, ID: t.Value.ID}
 		}
 	}
 	r.layOut(m.Topics)

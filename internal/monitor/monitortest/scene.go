@@ -29,10 +29,10 @@ type Scene struct {
 	Addrs  []string
 	Admin  *kadm.Client
 
-	// Options and Patience apply to the next monitor that starts.
-	Options  monitor.Options
-	Patience time.Duration
-	Monitor  *monitor.Monitor // nil until the first sample
+	// Options and RequestTimeout apply to the next monitor that starts.
+	Options        monitor.Options
+	RequestTimeout time.Duration
+	Monitor        *monitor.Monitor // nil until the first sample
 
 	client *kgo.Client
 	ahead  atomic.Int64
@@ -61,13 +61,13 @@ func Fake(t testing.TB, opts ...kfake.Opt) *Scene {
 
 func (s *Scene) prepare() *Scene {
 	s.client = s.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerLinger(time.Millisecond), kgo.MetadataMinAge(10*time.Millisecond))
-	s.Admin, s.Patience = kadm.NewClient(s.client), time.Minute
+	s.Admin, s.RequestTimeout = kadm.NewClient(s.client), time.Minute
 	s.Options = monitor.Options{
 		Address: "scene", DataDir: s.TempDir(), Interval: time.Hour, Timeout: 2 * time.Minute,
 		MaxTimeLag: time.Minute, Window: 10 * time.Second, Now: s.Now,
 		Connect: func(context.Context) (*cluster.Cluster, error) {
 			client, err := kgo.NewClient(kgo.SeedBrokers(s.Addrs...))
-			return cluster.New(client, cluster.Options{Patience: s.Patience}), err
+			return cluster.New(client, cluster.Options{RequestTimeout: s.RequestTimeout}), err
 		},
 	}
 	s.Cleanup(s.Stop)

@@ -56,17 +56,17 @@ func newLogBar(r lag.Row) *logBar {
 	return bar
 }
 
-// mark is a named offset of a log.
-type mark struct {
+// label is a named offset of a log.
+type label struct {
 	Name   string
 	Offset *int64
 }
 
 // marks lists a row's offsets in the order in which they lie in its picture.
-func marks(r lag.Row) []mark {
-	all := []mark{{"start", r.LogStart}, {"commit", r.Committed}, {"stable", r.LastStable}, {"end", r.HighWatermark}}
-	if !slices.ContainsFunc(all, func(m mark) bool { return m.Offset == nil }) {
-		slices.SortStableFunc(all, func(a, b mark) int { return cmp.Compare(*a.Offset, *b.Offset) })
+func marks(r lag.Row) []label {
+	all := []label{{"start", r.LogStart}, {"commit", r.Committed}, {"stable", r.LastStable}, {"end", r.HighWatermark}}
+	if !slices.ContainsFunc(all, func(m label) bool { return m.Offset == nil }) {
+		slices.SortStableFunc(all, func(a, b label) int { return cmp.Compare(*a.Offset, *b.Offset) })
 	}
 	return all
 }

@@ -11,8 +11,8 @@ import (
 // NoCommit is the offset of a position that has no commit.
 const NoCommit = -1
 
-// Snapshot is what was read from a cluster.
-type Snapshot struct {
+// Reading is what was read from a cluster.
+type Reading struct {
 	Groups []GroupState
 	// Gaps say which groups, or which of their offsets, could not be read.
 	Gaps []string
@@ -43,8 +43,8 @@ func (id TopicID) Differs(other TopicID) bool {
 }
 
 // Deleted reports whether the topic of a log that was seen earlier is known to be gone.
-func (s *Snapshot) Deleted(log *Log) bool {
-	now := s.Topics[log.Topic]
+func (r *Reading) Deleted(log *Log) bool {
+	now := r.Topics[log.Topic]
 	return now.Missing || now.ID.Differs(log.TopicID)
 }
 
