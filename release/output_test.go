@@ -41,7 +41,10 @@ func TestTopicsAndRecords(t *testing.T) {
 	s.run("topic create scratch -o json")
 	s.run("produce scratch -o json")
 	s.run("consume clicks --max 1 -X auto.offset.reset=earliest -o json")
-	s.run("topic delete scratch --execute -o json")
+	s.run("topic delete scratch -o json")
+	if transcript := s.transcript.String(); regexp.MustCompile(`--- exit [^0]`).MatchString(transcript) {
+		t.Errorf("a command failed:\n%s", transcript)
+	}
 	expectSurface(t, "json-topics", s.fields)
 }
 

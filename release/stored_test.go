@@ -92,10 +92,10 @@ func TestStoredHistoryAndAlertStateOpen(t *testing.T) {
 	write(t, address+".cluster", []byte(clusterID))
 	write(t, address+".alerts.json", fixture(t, "testdata/state-v1.json"))
 
-	var delivered atomic.Bool
+	var delivered atomic.Pointer[string]
 	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		if body, _ := io.ReadAll(r.Body); bytes.Contains(body, []byte("fedcba9876543210")) {
-			delivered.Store(true)
+			delivered.Store(new(string(body)))
 		}
 	}))
 	t.Cleanup(receiver.Close)
@@ -103,7 +103,8 @@ func TestStoredHistoryAndAlertStateOpen(t *testing.T) {
 
 	s.broker.Stop() // so that all the monitor knows is from the disk
 	m := s.startMonitor(time.Date(2026, 3, 1, 0, 1, 0, 0, time.UTC), "--config", config, "--timeout", "100ms")
-	s.await("the alert that was waiting in the outbox", delivered.Load)
+	s.await("the alert that was waiting in the outbox", func() bool { return delivered.Load() != nil })
+	expectSurface(t, "json-webhook", jsonFields(t, "webhook", *delivered.Load()))
 	_, page := m.request(http.MethodGet, "/group?name=billing")
 	for _, event := range []string{"It is stuck.", "It lost 5."} {
 		if !strings.Contains(page, event) {
