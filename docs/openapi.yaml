@@ -62,7 +62,7 @@ components:
     Verdict:
       type: string
       description: Worst first.
-      enum: [data_lost, at_risk, past_end, stuck, stopped, blocked, falling_behind, behind, expiring, uncommitted, unknown, ok]
+      enum: [data_lost, at_risk, past_end, missing, stuck, rebalancing, stopped, blocked, falling_behind, behind, expiring, uncommitted, unknown, ok]
     Group:
       type: object
       required: [group, type, state, members, verdict, reason, lag, unread, lost, time_lag_seconds, offsets_expire_at, partitions]
@@ -80,6 +80,7 @@ components:
         time_lag_seconds: {type: number, nullable: true, description: The largest of its rows.}
         time_lag_exact: {type: boolean}
         offsets_expire_at: {type: string, format: date-time, nullable: true, description: When the broker may forget its commits.}
+        ignored: {type: boolean, description: "It raises no alert, whatever its verdict."}
         offsets_expire_exact: {type: boolean, description: False for an estimate.}
         partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}}
         verdict_since: {type: string, format: date-time, nullable: true}

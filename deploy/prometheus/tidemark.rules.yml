@@ -48,7 +48,7 @@ groups:
           summary: Retention may soon delete records that group {{ $labels.group }} has not read
 
       - alert: TidemarkGroupNotReading
-        expr: max without (verdict) (tidemark_group:verdict:held{verdict=~"stuck|stopped|blocked|past_end"})
+        expr: max without (verdict) (tidemark_group:verdict:held{verdict=~"stuck|rebalancing|stopped|blocked|past_end|missing"})
         for: 5m
         labels: {severity: warning}
         annotations:

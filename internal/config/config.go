@@ -25,6 +25,7 @@ const (
 type File struct {
 	Version      string      `yaml:"version"`
 	DashboardURL string      `yaml:"dashboard_url"`
+	Groups       List[Group] `yaml:"groups"`
 	Alerts       List[Route] `yaml:"alerts"`
 
 	path string

@@ -10,12 +10,12 @@ import (
 // evaluation applies the rules to one reading of one group.
 type evaluation struct {
 	*GroupState
-	Rules
+	Policy
 	History
 }
 
 func (j *evaluation) group(rows []Row) Group {
-	g := Group{Name: j.Name, Type: nonEmpty(j.Type), State: nonEmpty(j.State), Members: j.Members, Rows: rows}
+	g := Group{Name: j.Name, Type: nonEmpty(j.Type), State: nonEmpty(j.State), Members: j.Members, Rows: rows, Policy: j.Policy, Ignored: j.Ignored}
 	if j.MembersErr == nil && g.Members == nil {
 		g.Members = []Member{}
 	}

@@ -27,7 +27,7 @@ func (e *Evaluator) Rows(state *GroupState, rules Rules, history History) []Row 
 	if e.rows == nil || n > len(e.rows) {
 		e.rows, e.figures = make([]Row, n), make([]figures, n)
 	}
-	j := &evaluation{state, rules, history}
+	j := &evaluation{state, rules.For(state), history}
 	for i := range state.Positions {
 		j.fillRow(&e.rows[i], &e.figures[i], &state.Positions[i])
 	}
@@ -36,6 +36,6 @@ func (e *Evaluator) Rows(state *GroupState, rules Rules, history History) []Row 
 
 // Group judges a group. All of the result but its rows may be kept.
 func (e *Evaluator) Group(state *GroupState, rules Rules, history History) Group {
-	j := &evaluation{state, rules, history}
+	j := &evaluation{state, rules.For(state), history}
 	return j.group(e.Rows(state, rules, history))
 }

@@ -55,7 +55,8 @@ type pace struct{ produce, consume float64 }
 // Observe takes in a reading, and returns the history to judge it by. It also tells
 // whether the commits jumped: went forward with, it seems, nobody reading.
 func (p *Past) Observe(state *GroupState, rules Rules) (h History, jumped bool) {
-	return p.observe(state, rules.Window, rules.windowAge())
+	policy := rules.For(state)
+	return p.observe(state, policy.Window, policy.windowAge())
 }
 
 func (p *Past) observe(state *GroupState, window, windowAge time.Duration) (h History, jumped bool) {

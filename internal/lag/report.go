@@ -27,8 +27,11 @@ type Group struct {
 	TimeLag         *Seconds   `json:"time_lag_seconds"`
 	TimeLagExact    bool       `json:"time_lag_exact"`
 	OffsetsExpireAt *time.Time `json:"offsets_expire_at"`
+	Ignored         bool       `json:"ignored"`
 	Rows            []Row      `json:"partitions"`
 
+	// Policy is what it was judged by.
+	Policy Policy `json:"-"`
 	// Cause is that of its worst row.
 	Cause Cause `json:"-"`
 	// Unreadable is set if its members, its commits or any row could not be read.

@@ -20,7 +20,9 @@ const (
 	FallingBehind
 	Blocked
 	Stopped
+	Rebalancing
 	Stuck
+	Missing
 	PastEnd
 	AtRisk
 	DataLost
@@ -29,7 +31,7 @@ const (
 var verdictNames = map[Verdict]string{
 	OK: "ok", Unknown: "unknown", Uncommitted: "uncommitted", Expiring: "expiring", Behind: "behind",
 	FallingBehind: "falling_behind", Blocked: "blocked", Stopped: "stopped", Stuck: "stuck",
-	PastEnd: "past_end", AtRisk: "at_risk", DataLost: "data_lost",
+	Rebalancing: "rebalancing", Missing: "missing", PastEnd: "past_end", AtRisk: "at_risk", DataLost: "data_lost",
 }
 
 // Verdicts lists them all, best first.

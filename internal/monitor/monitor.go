@@ -30,6 +30,8 @@ type Options struct {
 	Timeout  time.Duration // for one sample; 30 s if zero
 	// MaxTimeLag and Window are as for `status`, and may be zero.
 	MaxTimeLag, Window time.Duration
+	// Policies, if set, gives the entries that win over them. Its answer may change between samples.
+	Policies func() lag.Policies
 
 	Groups, Topics pattern.Filter
 	Shard          pattern.Shard
@@ -41,7 +43,13 @@ type Options struct {
 
 func (o *Options) picksGroup(name string) bool { return o.Shard.Picks(name) && o.Groups.Picks(name) }
 
-func (o *Options) rules() lag.Rules { return lag.Rules{MaxTimeLag: o.MaxTimeLag, Window: o.Window} }
+func (o *Options) rules() lag.Rules {
+	rules := lag.Rules{MaxTimeLag: o.MaxTimeLag, Window: o.Window}
+	if o.Policies != nil {
+		rules.Policies = o.Policies()
+	}
+	return rules
+}
 
 // ErrStopped says that there will be no further snapshot.
 var ErrStopped = errors.New("the monitor has stopped")

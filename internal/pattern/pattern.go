@@ -10,7 +10,10 @@ import (
 )
 
 // Pattern matches whole names.
-type Pattern struct{ re *regexp.Regexp }
+type Pattern struct {
+	re   *regexp.Regexp
+	text string
+}
 
 // Parse reads a name in which * stands for any text and ? for one character, or
 // a regular expression between slashes.
@@ -31,8 +34,17 @@ func Parse(s string) (Pattern, error) {
 	if err != nil {
 		return Pattern{}, fmt.Errorf("%q is not a valid pattern: %w", s, err)
 	}
-	return Pattern{re}, nil
+	return Pattern{re, s}, nil
 }
+
+// Matches reports whether the whole name fits.
+func (p Pattern) Matches(name string) bool { return p.re.MatchString(name) }
+
+// String returns the pattern as it was written.
+func (p Pattern) String() string { return p.text }
+
+// Literal reports whether the pattern is a plain name, which matches nothing else.
+func (p Pattern) Literal() bool { return !strings.ContainsAny(p.text, "*?") && p.Matches(p.text) }
 
 func looksRegular(s string) bool {
 	return strings.HasPrefix(s, "^") || strings.HasPrefix(s, ".*") || strings.HasSuffix(s, "$") || strings.ContainsAny(s, `|\[`) ||

@@ -20,7 +20,7 @@ const defaultHold = 2 * time.Minute
 
 // defaultVerdicts leave out those that a healthy group may have for long.
 var defaultVerdicts = []lag.Verdict{
-	lag.DataLost, lag.AtRisk, lag.PastEnd, lag.Stuck, lag.Stopped, lag.Blocked, lag.FallingBehind, lag.Expiring,
+	lag.DataLost, lag.AtRisk, lag.PastEnd, lag.Missing, lag.Stuck, lag.Rebalancing, lag.Stopped, lag.Blocked, lag.FallingBehind, lag.Expiring,
 }
 
 // Config is the routes of a tidemark.yaml, checked and with their secrets. Its zero value sends nothing.

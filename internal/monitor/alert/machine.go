@@ -144,7 +144,7 @@ func (r *route) troubles(s *monitor.Snapshot) map[string]notice {
 	troubles := map[string]notice{}
 	var unreadable []*monitor.Group
 	for _, g := range s.Groups {
-		if !r.groups.Picks(g.Name) {
+		if !r.groups.Picks(g.Name) || g.Ignored {
 			continue
 		}
 		if g.Unreadable {
@@ -204,6 +204,8 @@ func (r *route) outcome(s *monitor.Snapshot, group string, i *incident, troubles
 		return "All groups can be read again."
 	case !r.groups.Picks(group):
 		return "The group is no longer routed here."
+	case g != nil && g.Ignored:
+		return "The group is now ignored."
 	case i.Notice.Alert == expiredAlert && g != nil && g.Lag != nil && s.At.Sub(i.Notice.StartedAt) <= monitor.ExpiryShown:
 		return "The group has commits now. What it skipped is not brought back."
 	case i.Notice.Alert == expiredAlert:

@@ -59,7 +59,7 @@ const (
 // storedVerdicts fixes each verdict's byte, whatever becomes of their ranking.
 var storedVerdicts = []lag.Verdict{
 	lag.OK, lag.Unknown, lag.Uncommitted, lag.Expiring, lag.Behind, lag.FallingBehind,
-	lag.Blocked, lag.Stopped, lag.Stuck, lag.PastEnd, lag.AtRisk, lag.DataLost,
+	lag.Blocked, lag.Stopped, lag.Stuck, lag.PastEnd, lag.AtRisk, lag.DataLost, lag.Rebalancing, lag.Missing,
 }
 
 func newFrame(points map[string]Point) frame {
