@@ -50,12 +50,13 @@ func (g *Group) Listing() kmsg.ListGroupsResponseGroup {
 	return row
 }
 
-// notFound explains why the group is not one of the wanted type.
+// notFound explains why the group is not one of the wanted type. A name may fill
+// a string of the protocol by itself, so a long one is cut.
 func (g *Group) notFound(wantedType string) string {
 	if g.Exists() {
-		return fmt.Sprintf("Group %s is not a %s group.", g.id, wantedType)
+		return fmt.Sprintf("Group %.1000s is not a %s group.", g.id, wantedType)
 	}
-	return fmt.Sprintf("Group %s not found.", g.id)
+	return fmt.Sprintf("Group %.1000s not found.", g.id)
 }
 
 // DescribeClassic answers DescribeGroups, to which a KIP-848 group is dead.
