@@ -8,7 +8,7 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)
 # Where .ci/install-linters puts what "make lint" runs.
 export LINTERS := $(CACHE)/tidemark-lint
 
-.PHONY: build test race lint compat franzgo fuzz powercut bench soak
+.PHONY: build test race lint compat franzgo fuzz undo powercut bench soak
 
 build:
 	go build -o bin/tidemark ./cmd/tidemark
@@ -41,6 +41,10 @@ fuzz:
 			go -C "$$dir" test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME); \
 		done; \
 	done
+
+# Many more random histories of changes and undos than go test runs.
+undo:
+	go test ./internal/change -run TestUndoRestoresEverything -seeds 500 -timeout 60m
 
 powercut:
 	TIDEMARK_POWER_CUTS=10000 go test ./broker/internal/node -run TestPowerLoss -timeout 60m -v

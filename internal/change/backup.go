@@ -16,6 +16,11 @@ import (
 func (e *Engine) Backup(ctx context.Context, groups []string) (*offsetfile.File, error) {
 	ctx, cancel := e.bounded(ctx)
 	defer cancel()
+	for _, name := range groups {
+		if err := e.Cluster.Locate(ctx, name); err != nil {
+			return nil, fmt.Errorf("reading group %q: %w", name, err)
+		}
+	}
 	file, err := e.backup(ctx, groups)
 	if err != nil {
 		return nil, err
@@ -72,7 +77,10 @@ func (e *Engine) backup(ctx context.Context, groups []string) (*offsetfile.File,
 	for _, name := range groups {
 		group := offsetfile.Group{Name: name}
 		for _, c := range commits[name].Value {
-			group.Offsets = append(group.Offsets, fileOffset(c.Partition, s.topics[c.Partition.Topic].id, commitFrom(c)))
+			group.Offsets = append(group.Offsets, offsetfile.Offset{
+				Topic: c.Partition.Topic, TopicID: s.topics[c.Partition.Topic].id, Partition: c.Partition.ID,
+				Offset: c.Offset, LeaderEpoch: c.LeaderEpoch, Metadata: c.Metadata,
+			})
 		}
 		file.Groups = append(file.Groups, group)
 	}

@@ -7,61 +7,72 @@ import (
 	"strings"
 )
 
-// PlanDelete plans to delete a group with all its commits.
-func (e *Engine) PlanDelete(ctx context.Context, group string) (*Plan, error) {
-	s, err := e.snapshot(ctx, group, Scope{Committed: true})
+// Delete deletes a group with all its commits.
+type Delete struct{}
+
+func (Delete) plan(ctx context.Context, e *Engine, r Request) (*Plan, error) {
+	s, err := e.snapshot(ctx, r.Group, Scope{Committed: true})
 	if err != nil {
 		return nil, err
 	}
 	if err := s.group.mustExist(); err != nil {
 		return nil, err
 	}
-	p := s.newPlan("delete", "with all its offsets")
+	p := s.newPlan(r, "delete", "with all its offsets")
 	s.deleteGroup(p)
-	return p.sorted(), nil
+	return p, nil
 }
 
 func (s *snapshot) deleteGroup(p *Plan) {
-	p.DeletesGroup, p.Steps = true, nil
+	p.deletesGroup, p.steps = true, nil
 	for _, partition := range s.group.committed() {
-		p.Steps = append(p.Steps, s.step(partition))
+		p.steps = append(p.steps, s.step(partition))
 	}
 }
 
-// PlanDeleteOffsets plans to remove the group's commits in scope. A partition
-// with no commit gets a step too. The group may be active, as long as no member
-// uses one of the topics.
-func (e *Engine) PlanDeleteOffsets(ctx context.Context, group string, scope Scope) (*Plan, error) {
-	s, err := e.snapshot(ctx, group, scope)
+// DeleteOffsets removes a group's commits in scope. The group may be active, as
+// long as no member uses one of the topics.
+type DeleteOffsets struct{ Scope Scope }
+
+func (d DeleteOffsets) plan(ctx context.Context, e *Engine, r Request) (*Plan, error) {
+	s, err := e.snapshot(ctx, r.Group, d.Scope)
 	if err != nil {
 		return nil, err
 	}
-	partitions, err := s.resolveExisting(scope)
+	partitions, err := s.resolveExisting(d.Scope)
 	if err != nil {
 		return nil, err
 	}
-	return planDeleteOffsets(s, partitions), nil
+	return s.planDeleteOffsets(r, partitions)
 }
 
-func planDeleteOffsets(s *snapshot, partitions []Partition) *Plan {
-	p := s.newPlan("delete-offsets", "")
-	for _, partition := range partitions {
-		p.Steps = append(p.Steps, s.step(partition))
-	}
+func (s *snapshot) planDeleteOffsets(r Request, partitions []Partition) (*Plan, error) {
 	topics := topicsOf(partitions)
-	p.Summary = "on " + strings.Join(topics, ", ")
-	if s.group.active != nil && !slices.ContainsFunc(topics, s.group.inUse) {
-		p.WhileActive = true
+	p := s.newPlan(r, "delete-offsets", "on "+strings.Join(topics, ", "))
+	for _, partition := range partitions {
+		p.steps = append(p.steps, s.step(partition))
+	}
+	if s.group.active != nil && (r.KafkaTool || !slices.ContainsFunc(topics, s.group.inUse)) {
+		p.whileActive = true
 		p.notef("The group is active on other topics. An undo will have to wait until it is empty.")
 	}
-	return p.sorted()
+	if refused := p.Refusal() != nil; refused || r.KafkaTool {
+		return p, nil
+	}
+	if p.steps = slices.DeleteFunc(p.steps, func(s Step) bool { return s.Old == nil }); len(p.steps) == 0 {
+		return nil, fmt.Errorf("group %q %w there to remove", r.Group, ErrNoCommit)
+	}
+	return p, nil
 }
 
 func (g groupState) mustExist() error {
-	if !g.exists {
-		return fmt.Errorf("%w: %q", ErrNoGroup, g.name)
+	switch {
+	case g.exists:
+		return nil
+	case g.name == "":
+		return errNameless
 	}
-	return nil
+	return fmt.Errorf("%w: %q", ErrNoGroup, g.name)
 }
 
 // resolveExisting is resolve for a group that has to exist.

@@ -1,17 +1,16 @@
 // Package change moves a consumer group's offsets, and takes the move back.
 //
-// The Plan methods read the cluster and change nothing. Apply is the one piece
-// of code that writes: it checks the plan against the cluster again, syncs the
-// old state to the journal, writes, and reads back. It never joins the group.
+// Every rule about what may be changed is here. A front end makes a Request, and
+// can show the Plan but not alter it. Apply is the one piece of code that writes:
+// it checks the plan against the cluster and the journal again, syncs the old
+// state to the journal, writes, and reads back. It never joins the group.
 //
 //	engine := &change.Engine{Cluster: c, Journal: journal.At(dir), Now: time.Now, Timeout: 30 * time.Second}
 //
-//	plan, err := engine.PlanReset(ctx, "billing", change.Scope{Topics: []string{"orders"}}, change.ShiftBy(-10))
-//	// Or PlanOffsets for explicit targets, PlanDelete, PlanDeleteOffsets,
-//	// PlanCopy, PlanSkip, PlanUndo.
-//	for _, step := range plan.Steps {
-//		fmt.Println(step.Partition, step.Old, step.New, step.Notes())
-//	}
+//	reset := change.Reset{Scope: change.Scope{Topics: []string{"orders"}}, Mode: change.ShiftBy(-10)}
+//	plan, err := engine.Plan(ctx, change.Request{Group: "billing", Action: reset})
+//	engine.Review(ctx, plan)
+//	show(plan.Report(nil, nil))
 //	if err := plan.Refusal(); err != nil {
 //		return err // *ActiveError, ErrPending or *RiskError
 //	}
@@ -39,13 +38,12 @@ import (
 
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/journal"
-	"example.com/tidemark/internal/verbatim"
 )
 
 // Engine plans and applies changes on one cluster. It is safe for concurrent use.
 type Engine struct {
 	Cluster *cluster.Cluster
-	Journal *journal.Journal // needed by Apply and PlanUndo only
+	Journal *journal.Journal // needed by Apply and Undo only
 	Now     func() time.Time
 	Timeout time.Duration // for each stage that waits: reading, locking, writing, reading back
 	User    string        // who the journal names; the system's user if empty
@@ -149,6 +147,9 @@ func (e *Engine) ClusterID(ctx context.Context) (string, error) {
 func (e *Engine) group(ctx context.Context, name string, ofInterest []Partition) (groupState, error) {
 	ctx, cancel := e.bounded(ctx)
 	defer cancel()
+	if err := e.Cluster.Locate(ctx, name); err != nil {
+		return groupState{}, fmt.Errorf("reading group %q: %w", name, err)
+	}
 	described := e.Cluster.DescribeGroups(ctx, []string{name})[name]
 	if described.Err != nil && !errors.Is(described.Err, cluster.ErrGroupNotFound) {
 		return groupState{}, fmt.Errorf("reading group %q: %w", name, described.Err)
@@ -159,19 +160,16 @@ func (e *Engine) group(ctx context.Context, name string, ofInterest []Partition)
 	}
 	g := groupState{
 		name: name, exists: described.Err == nil || len(settled.Commits) > 0,
-		commits: map[Partition]*Commit{}, pending: settled.Pending,
+		groupType: described.Value.Type, protocolType: described.Value.ProtocolType,
+		commits: map[Partition]*cluster.Commit{}, pending: settled.Pending,
 	}
 	for p, c := range settled.Commits {
-		g.commits[p] = commitFrom(c)
+		g.commits[p] = &c
 	}
 	if described.Err == nil && (len(described.Value.Members) > 0 || described.Value.State != "Empty") {
 		g.active, g.inUse = activity(described.Value)
 	}
 	return g, nil
-}
-
-func commitFrom(c cluster.Commit) *Commit {
-	return &Commit{Offset: c.Offset, LeaderEpoch: c.LeaderEpoch, Metadata: verbatim.String(c.Metadata)}
 }
 
 func activity(g cluster.Group) (active *ActiveError, inUse func(topic string) bool) {
@@ -209,19 +207,19 @@ func (e *Engine) offsetsAt(ctx context.Context, partitions []Partition, t time.T
 // timesBudget bounds the bytes fetched only to illustrate a plan.
 const timesBudget = 256 << 20
 
-// AddTimes reads the records at the plan's old and new offsets, for their
+// addTimes reads the records at the plan's old and new offsets, for their
 // times. What cannot be read stays unknown, with a note.
-func (e *Engine) AddTimes(ctx context.Context, p *Plan) {
+func (e *Engine) addTimes(ctx context.Context, p *Plan) {
 	scan := cluster.Scan{Until: map[Partition]int64{}, Budget: timesBudget}
 	var into []*time.Time
-	want := func(s *Step, c *Commit, t *time.Time) {
+	want := func(s *Step, c *cluster.Commit, t *time.Time) {
 		if c != nil && s.Log != nil && s.Log.Start <= c.Offset && c.Offset < s.Log.lastStable {
 			scan.From, into = append(scan.From, cluster.Position{Partition: s.Partition, Offset: c.Offset}), append(into, t)
 			scan.Until[s.Partition] = s.Log.lastStable
 		}
 	}
-	for i := range p.Steps {
-		s := &p.Steps[i]
+	for i := range p.steps {
+		s := &p.steps[i]
 		want(s, s.Old, &s.OldTime)
 		want(s, s.New, &s.NewTime)
 	}

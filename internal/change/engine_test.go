@@ -3,6 +3,7 @@ package change_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,17 +15,20 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/tidemark/broker/brokertest"
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/change/changetest"
 	"example.com/tidemark/internal/journal"
 )
+
+var seeds = flag.Uint64("seeds", 12, "how many random histories to run")
 
 var orders = change.Scope{Topics: []string{"orders"}}
 
 func start(t *testing.T) (*kfake.Cluster, *changetest.Bench) {
 	t.Helper()
 	t.Parallel()
-	fake, err := kfake.NewCluster(kfake.NumBrokers(3), kfake.SeedTopics(changetest.Partitions, "random"), kfake.SeedTopics(2, "orders"))
+	fake, err := kfake.NewCluster(kfake.NumBrokers(3), kfake.SeedTopics(2, "orders"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -37,29 +41,21 @@ func start(t *testing.T) (*kfake.Cluster, *changetest.Bench) {
 }
 
 func TestUndoRestoresEverything(t *testing.T) {
-	fake, b := start(t)
-	// Stands in for the limit on metadata, which kfake does not have.
-	fake.Fault(kfake.Fault{
-		Keys: []kmsg.Key{kmsg.OffsetCommit}, Topic: "random", Partitions: []int32{0}, Err: kerr.OffsetMetadataTooLarge, Count: -1,
-		When: func(req kmsg.Request) bool {
-			metadata := req.(*kmsg.OffsetCommitRequest).Topics[0].Partitions[0].Metadata
-			return metadata != nil && len(*metadata) > 4096
-		},
-	})
-	b.UndoRestoresEverything("random", 12)
+	t.Parallel()
+	addr := brokertest.Start(t, brokertest.WithTopic("random", changetest.Partitions)).Addr()
+	changetest.New(t, addr).UndoRestoresEverything("random", *seeds)
 }
 
 func TestOutcomesCarryKafkasCodes(t *testing.T) {
 	fake, b := start(t)
-	plan, err := b.PlanReset(t.Context(), "billing", orders, change.ToLatest())
-	b.Must(err)
+	plan := b.MustPlan("billing", change.Reset{Scope: orders, Mode: change.ToLatest()})
 	fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Topic: "orders", Partitions: []int32{0}, Err: kerr.TopicAuthorizationFailed})
 	result, err := b.Apply(t.Context(), plan)
 	if err == nil || result.Status != journal.Partial || !errors.Is(result.Outcomes[0].Err, kerr.TopicAuthorizationFailed) || result.Outcomes[1].Err != nil {
 		t.Fatalf("got %+v, %v", result, err)
 	}
 	b.Expect("billing", changetest.Commits{"orders:0": changetest.At(4), "orders:1": changetest.At(10)})
-	b.Do(b.PlanUndo(t.Context(), "billing", 0))
+	b.Do("billing", change.Undo{})
 	b.Expect("billing", changetest.Commits{"orders:0": changetest.At(4)})
 }
 
@@ -70,8 +66,7 @@ func TestAcknowledgedButNotStoredIsNotDone(t *testing.T) {
 		resp.Groups = []kmsg.DeleteGroupsResponseGroup{{Group: "billing"}}
 		return resp, nil, true
 	})
-	plan, err := b.PlanDelete(t.Context(), "billing")
-	b.Must(err)
+	plan := b.MustPlan("billing", change.Delete{})
 	if result, err := b.Apply(t.Context(), plan); err == nil || result.Status != journal.Unknown {
 		t.Fatalf("got %+v, %v", result, err)
 	}
@@ -82,8 +77,7 @@ func TestNothingIsWrittenWithoutTheJournal(t *testing.T) {
 	// The entry's file name is free, but the lock that guards it cannot be made.
 	b.Must(os.MkdirAll(filepath.Join(b.Journal.Dir(), "locks"), 0o700))
 	b.Must(os.Symlink("missing/append", filepath.Join(b.Journal.Dir(), "locks", "append")))
-	plan, err := b.PlanDelete(t.Context(), "billing")
-	b.Must(err)
+	plan := b.MustPlan("billing", change.Delete{})
 	if result, err := b.Apply(t.Context(), plan); result != nil || !strings.Contains(err.Error(), "cannot write the undo journal") {
 		t.Fatalf("got %+v, %v", result, err)
 	}
@@ -92,8 +86,7 @@ func TestNothingIsWrittenWithoutTheJournal(t *testing.T) {
 
 func TestInterruptStillReadsBack(t *testing.T) {
 	_, b := start(t)
-	plan, err := b.PlanReset(t.Context(), "billing", orders, change.ToLatest())
-	b.Must(err)
+	plan := b.MustPlan("billing", change.Reset{Scope: orders, Mode: change.ToLatest()})
 	ctx, interrupt := context.WithCancel(t.Context())
 	b.Wire.OnWrite(func() changetest.Fate {
 		b.Commit("billing", "orders", 1, changetest.At(10)) // as if this part had arrived
@@ -109,8 +102,7 @@ func TestOfRacingPlansOneIsApplied(t *testing.T) {
 	_, b := start(t)
 	var plans []*change.Plan
 	for offset := range int64(4) {
-		plan, err := b.PlanReset(t.Context(), "billing", orders, change.ToOffset(offset))
-		b.Must(err)
+		plan := b.MustPlan("billing", change.Reset{Scope: orders, Mode: change.ToOffset(offset)})
 		plans = append(plans, plan)
 	}
 	var wg sync.WaitGroup
@@ -125,6 +117,6 @@ func TestOfRacingPlansOneIsApplied(t *testing.T) {
 	if n := len(b.History()); n != 1 {
 		t.Fatalf("%d plans were applied", n)
 	}
-	b.Do(b.PlanUndo(t.Context(), "billing", 0))
+	b.Do("billing", change.Undo{})
 	b.Expect("billing", changetest.Commits{"orders:0": changetest.At(4)})
 }

@@ -7,56 +7,104 @@ import (
 	"strings"
 	"time"
 
-	"example.com/tidemark/internal/cluster"
-	"example.com/tidemark/internal/journal"
-)
+	"github.com/twmb/franz-go/pkg/kgo"
 
-// Commit is everything that a group stores for a partition. A nil *Commit is
-// the absence of one.
-type Commit = journal.Commit
+	"example.com/tidemark/internal/cluster"
+)
 
 // Partition names one partition of a topic.
 type Partition = cluster.Partition
 
 const noEpoch = -1
 
-// Plan is a change to one group, with the state that it was made for.
+// Plan is a change to one group, with the state that it was made for. Only this
+// package can make or alter one: its methods return copies.
 type Plan struct {
-	Action    string // the command: reset, skip, undo, ...
-	Summary   string // what was asked for, to follow the action
-	ClusterID string
-	Group     string
-	Undoes    int // the journal entry that it reverses, or 0
+	request   Request
+	action    string // the command: reset, skip, undo, ...
+	summary   string // what was asked for, to follow the action
+	clusterID string
+	found     groupState // when the plan was made
 
-	GroupExists  bool
-	DeletesGroup bool
-	Steps        []Step // sorted by partition
-	Skipped      *Skipped
-
-	Notes []string // what the user should know
-	Risks []string // reasons not to go ahead, unless Force is set
-	Force bool
-
-	// WhileActive lets an offsets deletion reach a group with members. The
+	steps        []Step // sorted by partition
+	deletesGroup bool
+	skipped      *skipped
+	// whileActive lets an offsets deletion reach a group with members. The
 	// broker still refuses it for the topics that they subscribe to.
-	WhileActive bool
+	whileActive bool
+	// undoes is the journal entry that it reverses, or 0. lastEntry is then the
+	// group's latest.
+	undoes, lastEntry int
 
-	found      groupState // when the plan was made
-	riskListed map[string]bool
+	notes, warnings []string // what the user should know
+	risks           []string // reasons not to go ahead, unless the request has Force
+	riskListed      map[string]bool
 }
+
+// Request returns the request with what the plan chose filled in: the record to
+// skip, or the change to undo. Planning it again cannot choose another.
+func (p *Plan) Request() Request {
+	r := p.request
+	switch action := r.Action.(type) {
+	case Skip:
+		action.Offset = new(p.skipped.record.Offset)
+		r.Action = action
+	case Undo:
+		r.Action = Undo{ID: p.undoes}
+	}
+	return r
+}
+
+// WithRisksAccepted returns the plan that the request would have got with Force,
+// for a front end that asks only once it has shown the risks.
+func (p *Plan) WithRisksAccepted() *Plan {
+	forced := *p
+	forced.request.Force = true
+	return &forced
+}
+
+// Steps returns the change on each partition, in order.
+func (p *Plan) Steps() []Step {
+	steps := slices.Clone(p.steps)
+	for i, s := range steps {
+		steps[i].Old, steps[i].New, steps[i].Log = clone(s.Old), clone(s.New), clone(s.Log)
+	}
+	return steps
+}
+
+// Skipped returns the record that the plan moves past, or nil.
+func (p *Plan) Skipped() *kgo.Record {
+	if p.skipped == nil {
+		return nil
+	}
+	return clone(p.skipped.record)
+}
+
+// Warnings returns what Engine.AddWarnings found. A Report has them among its notes.
+func (p *Plan) Warnings() []string { return slices.Clone(p.warnings) }
+
+func clone[T any](v *T) *T {
+	if v == nil {
+		return nil
+	}
+	return new(*v)
+}
+
+// same reports whether both commits are absent, or equal in every field.
+func same(a, b *cluster.Commit) bool { return a == b || a != nil && b != nil && *a == *b }
 
 // Step is the change on one partition.
 type Step struct {
 	Partition
 	TopicID  string
-	Old, New *Commit
-	Log      *Log // nil if unknown
+	Old, New *cluster.Commit // nil is the absence of a commit
+	Log      *Log            // nil if unknown
 
 	Adjusted  Adjustment
 	Requested int64 // the offset before clamping
 
 	// The times of the first records at or after Old and New, once
-	// Engine.AddTimes has found them.
+	// Engine.Review has found them.
 	OldTime, NewTime time.Time
 }
 
@@ -119,9 +167,8 @@ func (s Step) Notes() []string {
 	return notes
 }
 
-// CreatesGroup reports whether applying the plan makes a group that is not there.
-func (p *Plan) CreatesGroup() bool {
-	return !p.GroupExists && slices.ContainsFunc(p.Steps, func(s Step) bool { return s.New != nil })
+func (p *Plan) createsGroup() bool {
+	return !p.found.exists && slices.ContainsFunc(p.steps, func(s Step) bool { return s.New != nil })
 }
 
 // Refusal returns why the plan could not be applied at the time it was made,
@@ -130,42 +177,41 @@ func (p *Plan) Refusal() error {
 	if err := p.obstacle(p.found, p.partitions()); err != nil {
 		return err
 	}
-	return p.UnacceptedRisks()
+	return p.unacceptedRisks()
 }
 
-// UnacceptedRisks returns a *RiskError if the plan needs Force and lacks it.
-func (p *Plan) UnacceptedRisks() error {
-	if len(p.Risks) > 0 && !p.Force {
-		return &RiskError{Group: p.Group, Risks: p.Risks}
+func (p *Plan) unacceptedRisks() error {
+	if len(p.risks) > 0 && !p.request.Force {
+		return &RiskError{Group: p.found.name, Risks: slices.Clone(p.risks)}
 	}
 	return nil
 }
 
 // obstacle returns what about the group stands in the way of the plan.
 func (p *Plan) obstacle(g groupState, partitions []Partition) error {
-	if p.WhileActive {
+	if p.whileActive {
 		return g.unsettled(partitions)
 	}
 	return g.busy(partitions)
 }
 
 func (p *Plan) partitions() []Partition {
-	partitions := make([]Partition, len(p.Steps))
-	for i, s := range p.Steps {
+	partitions := make([]Partition, len(p.steps))
+	for i, s := range p.steps {
 		partitions[i] = s.Partition
 	}
 	return partitions
 }
 
 func (p *Plan) notef(format string, args ...any) {
-	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
+	p.notes = append(p.notes, fmt.Sprintf(format, args...))
 }
 
 // riskf adds a risk once, however many partitions share it.
 func (p *Plan) riskf(format string, args ...any) {
 	if risk := fmt.Sprintf(format, args...); !p.riskListed[risk] {
 		p.riskListed[risk] = true
-		p.Risks = append(p.Risks, risk)
+		p.risks = append(p.risks, risk)
 	}
 }
 
@@ -181,6 +227,8 @@ var (
 	ErrNoPartition = errors.New("does not exist")
 	// ErrNothingToUndo marks a group whose changes have all been undone, if it had any.
 	ErrNothingToUndo = errors.New("there is nothing to undo")
+	// ErrNothingToReset marks a reset of all the commits of a group that has none.
+	ErrNothingToReset = errors.New("has no commits to reset")
 	// ErrNoCommit marks a change that starts from a commit which is not there.
 	ErrNoCommit = errors.New("has no commit")
 )

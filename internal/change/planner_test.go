@@ -10,19 +10,22 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/journal"
 	"example.com/tidemark/internal/offsetfile"
 )
 
 var orders0, orders1 = Partition{Topic: "orders"}, Partition{Topic: "orders", ID: 1}
 
-func at(offset int64) *Commit { return &Commit{Offset: offset, LeaderEpoch: noEpoch} }
+func at(offset int64) *cluster.Commit {
+	return &cluster.Commit{Partition: orders0, Offset: offset, LeaderEpoch: noEpoch}
+}
 
 // world has logs from 100 to 200, and a commit on the first if one is given.
-func world(commit *Commit) *snapshot {
+func world(commit *cluster.Commit) *snapshot {
 	s := &snapshot{
 		clusterID: "here",
-		group:     groupState{name: "billing", exists: true, commits: map[Partition]*Commit{}, pending: map[Partition]bool{}},
+		group:     groupState{name: "billing", exists: true, commits: map[Partition]*cluster.Commit{}, pending: map[Partition]bool{}},
 		topics:    map[string]topicState{"orders": {id: "first", partitions: 2}},
 		logs:      map[Partition]Log{orders0: {100, 200, 200}, orders1: {100, 200, 200}},
 		logErrors: map[Partition]error{orders0: kerr.LeaderNotAvailable},
@@ -37,7 +40,7 @@ func TestResetModes(t *testing.T) {
 	someTime := ToTime(time.Unix(1, 0))
 	for _, c := range []struct {
 		mode                    Mode
-		old                     *Commit
+		old                     *cluster.Commit
 		found                   int64
 		want, replayed, skipped int64
 		note                    string
@@ -45,7 +48,7 @@ func TestResetModes(t *testing.T) {
 		{ToEarliest(), at(150), 0, 100, 50, 0, ""},
 		{ToEarliest(), at(500), 0, 100, 100, 0, ""},
 		{ToLatest(), at(20), 0, 200, 0, 100, "offsets 20 to 99 were deleted unread"},
-		{ToLatest(), &Commit{Offset: 150, LeaderEpoch: 2, Metadata: "m"}, 0, 200, 0, 50, "erases the commit's metadata"},
+		{ToLatest(), &cluster.Commit{Partition: orders0, Offset: 150, LeaderEpoch: 2, Metadata: "m"}, 0, 200, 0, 50, "erases the commit's metadata"},
 		{ToCurrent(), at(500), 0, 500, 0, 0, "outside the log (100 to 200), so auto.offset.reset applies"},
 		{ToCurrent(), nil, 0, 200, 0, 0, "no commit, so the end"},
 		{ToOffset(200), at(150), 0, 200, 0, 50, ""},
@@ -56,25 +59,25 @@ func TestResetModes(t *testing.T) {
 		{someTime, at(150), 203, 203, 0, 53, ""},
 		{someTime, at(150), -1, 200, 0, 50, "no record that late, so the end"},
 	} {
-		p, err := planReset(world(c.old), []Partition{orders0}, c.mode, map[Partition]int64{orders0: c.found})
+		p, err := world(c.old).planReset(Request{}, []Partition{orders0}, c.mode, map[Partition]int64{orders0: c.found})
 		if err != nil {
 			t.Fatal(err)
 		}
-		s := p.Steps[0]
+		s := p.steps[0]
 		replayed, skipped, known := s.Distance()
-		if !s.New.Equal(at(c.want)) || replayed != c.replayed || skipped != c.skipped || known != (c.old != nil) || strings.Join(s.Notes(), "; ") != c.note {
-			t.Errorf("%s from %v: to %v, replays %d, skips %d, notes %q; want %+v", p.Summary, c.old, s.New, replayed, skipped, s.Notes(), c)
+		if !same(s.New, at(c.want)) || replayed != c.replayed || skipped != c.skipped || known != (c.old != nil) || strings.Join(s.Notes(), "; ") != c.note {
+			t.Errorf("%s from %v: to %v, replays %d, skips %d, notes %q; want %+v", p.summary, c.old, s.New, replayed, skipped, s.Notes(), c)
 		}
 	}
 }
 
 func TestResetNeverGuesses(t *testing.T) {
 	s := world(nil)
-	if _, err := planReset(s, []Partition{orders0}, ShiftBy(1), nil); !errors.Is(err, ErrNoCommit) {
+	if _, err := s.planReset(Request{}, []Partition{orders0}, ShiftBy(1), nil); !errors.Is(err, ErrNoCommit) {
 		t.Errorf("shift with no commit: %v", err)
 	}
 	delete(s.logs, orders0)
-	if _, err := planReset(s, []Partition{orders0}, ToLatest(), nil); !errors.Is(err, kerr.LeaderNotAvailable) {
+	if _, err := s.planReset(Request{}, []Partition{orders0}, ToLatest(), nil); !errors.Is(err, kerr.LeaderNotAvailable) {
 		t.Errorf("no leader: %v", err)
 	}
 	for _, scope := range []Scope{{Topics: []string{"ordres"}}, {Partitions: []Partition{{Topic: "orders", ID: 2}}}} {
@@ -99,14 +102,14 @@ func TestTargets(t *testing.T) {
 		"missing":       {"here", "ordres", "", 150, noEpoch, `line 7: topic "ordres" does not exist`},
 	} {
 		offset := offsetfile.Offset{Topic: c.topic, TopicID: c.topicID, Offset: c.offset, LeaderEpoch: 3, Metadata: "m", Line: 7}
-		p, err := planOffsets(world(nil), Targets{ClusterID: c.cluster, Offsets: []offsetfile.Offset{offset}})
+		p, err := world(nil).planTargets(Request{}, Restore{File: &offsetfile.File{ClusterID: c.cluster}, Offsets: []offsetfile.Offset{offset}}.targets())
 		if err != nil {
 			t.Fatal(err)
 		}
-		if (p.Refusal() != nil) != (c.risk != "") || !strings.Contains(strings.Join(p.Risks, ""), c.risk) {
-			t.Errorf("%s: risks %q, want %q", name, p.Risks, c.risk)
+		if (p.Refusal() != nil) != (c.risk != "") || !strings.Contains(strings.Join(p.risks, ""), c.risk) {
+			t.Errorf("%s: risks %q, want %q", name, p.risks, c.risk)
 		}
-		for _, s := range p.Steps {
+		for _, s := range p.steps {
 			if s.New.LeaderEpoch != c.epoch || s.New.Metadata != "m" {
 				t.Errorf("%s: commits %+v", name, s.New)
 			}
@@ -125,7 +128,7 @@ func TestCheckNoticesWhatChangedSinceThePlan(t *testing.T) {
 		"no longer in the log":         func(s *snapshot) { s.logs[orders0] = Log{101, 200, 200} },
 		"created or deleted":           func(s *snapshot) { s.group.exists = false },
 	} {
-		p, _ := planReset(world(at(150)), []Partition{orders0}, ToEarliest(), nil)
+		p, _ := world(at(150)).planReset(Request{}, []Partition{orders0}, ToEarliest(), nil)
 		s := world(at(150))
 		s.group.commits[orders1], s.logs[orders0] = at(1), Log{100, 300, 300}
 		if err := s.check(p); err != nil {
@@ -140,7 +143,7 @@ func TestCheckNoticesWhatChangedSinceThePlan(t *testing.T) {
 
 func TestDeletionOfUnjournalledCommitsIsRefused(t *testing.T) {
 	s := world(at(150))
-	p := s.newPlan("delete", "")
+	p := s.newPlan(Request{}, "delete", "")
 	s.deleteGroup(p)
 	s.group.commits[orders1] = at(1)
 	if err := s.check(p); !errors.Is(err, ErrStale) {
@@ -152,10 +155,10 @@ func TestOffsetsDeletionOnActiveGroup(t *testing.T) {
 	s := world(at(150))
 	s.group.active, s.group.inUse = &ActiveError{}, func(string) bool { return false }
 	s.group.pending[orders1] = true
-	if err := planDeleteOffsets(s, []Partition{orders0}).Refusal(); err != nil {
+	if p, err := s.planDeleteOffsets(Request{}, []Partition{orders0}); err != nil || p.Refusal() != nil {
 		t.Errorf("a topic that no member uses: %v", err)
 	}
-	if err := planDeleteOffsets(s, []Partition{orders0, orders1}).Refusal(); !errors.Is(err, ErrPending) {
+	if p, err := s.planDeleteOffsets(Request{}, []Partition{orders0, orders1}); err != nil || !errors.Is(p.Refusal(), ErrPending) {
 		t.Errorf("a pending commit: %v", err)
 	}
 }
@@ -184,6 +187,8 @@ func TestJudge(t *testing.T) {
 		{io.EOF, unchanged, journal.Unknown},
 		{kerr.RequestTimedOut, unchanged, journal.Unknown},
 		{kerr.CoordinatorNotAvailable, unchanged, journal.Unknown},
+		{kerr.UnknownMemberID, reading{previous: true, unanswered: true}, journal.Unknown},
+		{cluster.ErrNotSent, unchanged, journal.Failed},
 		{kerr.UnknownMemberID, other, journal.Unknown},
 		{kerr.UnknownMemberID, unreadable, journal.Unknown},
 	} {
@@ -196,20 +201,20 @@ func TestJudge(t *testing.T) {
 func TestUndoLeavesAloneWhatTheChangeDidNotWrite(t *testing.T) {
 	s := world(at(200))
 	s.group.commits[orders1] = at(170)
-	p := planUndo(s, journal.Entry{ID: 1, Partitions: []journal.Partition{
-		{Topic: "orders", Partition: 0, New: at(200), Status: journal.Done},
-		{Topic: "orders", Partition: 1, New: at(200), Status: journal.Failed},
+	p := s.planUndo(Request{}, journal.Entry{ID: 1, Partitions: []journal.Partition{
+		{Topic: "orders", Partition: 0, New: toJournal(at(200)), Status: journal.Done},
+		{Topic: "orders", Partition: 1, New: toJournal(at(200)), Status: journal.Failed},
 	}})
-	if len(p.Steps) != 1 || p.Steps[0].New != nil || p.DeletesGroup || p.Refusal() != nil {
+	if len(p.steps) != 1 || p.steps[0].New != nil || p.deletesGroup || p.Refusal() != nil {
 		t.Fatalf("got %+v", p)
 	}
 }
 
 func TestUndoOvertakesAnUnansweredWrite(t *testing.T) {
-	p := planUndo(world(at(150)), journal.Entry{ID: 1, GroupExisted: true, Partitions: []journal.Partition{
-		{Topic: "orders", Old: at(150), New: at(200), Status: journal.Unknown},
+	p := world(at(150)).planUndo(Request{}, journal.Entry{ID: 1, GroupExisted: true, Partitions: []journal.Partition{
+		{Topic: "orders", Old: toJournal(at(150)), New: toJournal(at(200)), Status: journal.Unknown},
 	}})
-	if len(p.Steps) != 1 || !p.Steps[0].New.Equal(at(150)) {
+	if len(p.steps) != 1 || !same(p.steps[0].New, at(150)) {
 		t.Fatalf("got %+v", p)
 	}
 }
@@ -232,7 +237,7 @@ func TestChoiceOfEntryToUndo(t *testing.T) {
 	if _, err := latestStanding(h, "here", "billing"); !errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Errorf("past a damaged entry: %v", err)
 	}
-	for id, cause := range map[int]string{2: "already been undone", 4: "changed nothing", 5: "another cluster", 6: "EOF", 7: "no change 7"} {
+	for id, cause := range map[int]string{4: "changed nothing", 5: "another cluster", 6: "EOF", 7: "no change 7"} {
 		if _, err := chosen(h, "here", "billing", id); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("id %d: %v, want %q", id, err, cause)
 		}

@@ -1,8 +1,10 @@
 package change
 
 import (
+	"slices"
 	"time"
 
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/journal"
 	"example.com/tidemark/internal/verbatim"
 )
@@ -55,14 +57,19 @@ type Move struct {
 	NewMetadata *verbatim.String `json:"new_metadata"`
 }
 
-// NewMove describes a step of a plan or of a journal entry.
-func NewMove(topic string, partition int32, before, after *Commit) Move {
-	m := Move{Topic: topic, Partition: partition}
+// PastMove describes a partition of a journal entry.
+func PastMove(p journal.Partition) Move {
+	before, after := commitsOf(p)
+	return newMove(Partition{Topic: p.Topic, ID: p.Partition}, before, after)
+}
+
+func newMove(p Partition, before, after *cluster.Commit) Move {
+	m := Move{Topic: p.Topic, Partition: p.ID}
 	if before != nil {
-		m.OldOffset, m.OldMetadata = &before.Offset, &before.Metadata
+		m.OldOffset, m.OldMetadata = new(before.Offset), new(verbatim.String(before.Metadata))
 	}
 	if after != nil {
-		m.NewOffset, m.NewMetadata = &after.Offset, &after.Metadata
+		m.NewOffset, m.NewMetadata = new(after.Offset), new(verbatim.String(after.Metadata))
 	}
 	return m
 }
@@ -74,17 +81,20 @@ func (m Move) Name() string { return Partition{Topic: m.Topic, ID: m.Partition}.
 // result and the plan's Refusal.
 func (p *Plan) Report(result *Result, err error) Report {
 	r := Report{
-		Group: p.Group, ClusterID: p.ClusterID, Action: p.Action, Summary: p.Summary,
-		Status: Planned, Error: errorText(err), CreatesGroup: p.CreatesGroup(), DeletesGroup: p.DeletesGroup,
-		Notes: append([]string{}, p.Notes...), Risks: append([]string{}, p.Risks...), Partitions: []PartitionReport{},
+		Group: p.found.name, ClusterID: p.clusterID, Action: p.action, Summary: p.summary,
+		Status: Planned, Error: errorText(err), CreatesGroup: p.createsGroup(), DeletesGroup: p.deletesGroup,
+		Notes: append([]string{}, slices.Concat(p.notes, p.warnings)...), Risks: append([]string{}, p.risks...), Partitions: []PartitionReport{},
 	}
 	if result != nil {
 		r.ID, r.Status = &result.ID, result.Status
+		for _, warning := range result.Warnings() {
+			r.Notes = append(r.Notes, "Warning: "+warning+".")
+		}
 	} else if err != nil {
 		r.Status = Refused
 	}
 	var replayed, skipped int64
-	for i, s := range p.Steps {
+	for i, s := range p.steps {
 		row := s.report(r.Status)
 		if result != nil {
 			row.Status, row.Error = result.Outcomes[i].Status, errorText(result.Outcomes[i].Err)
@@ -100,12 +110,12 @@ func (p *Plan) Report(result *Result, err error) Report {
 
 func (s Step) report(status journal.Status) PartitionReport {
 	r := PartitionReport{
-		Move:    NewMove(s.Topic, s.ID, s.Old, s.New),
+		Move:    newMove(s.Partition, s.Old, s.New),
 		OldTime: knownTime(s.OldTime), NewTime: knownTime(s.NewTime),
 		Notes: append([]string{}, s.Notes()...), Status: status,
 	}
 	if s.Log != nil {
-		r.LogStart, r.HighWatermark = &s.Log.Start, &s.Log.End
+		r.LogStart, r.HighWatermark = new(s.Log.Start), new(s.Log.End)
 	}
 	if replayed, skipped, known := s.Distance(); known {
 		r.Replayed, r.Skipped = &replayed, &skipped

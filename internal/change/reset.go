@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"example.com/tidemark/internal/cluster"
 )
 
 // Mode says where a reset goes. The modes and their clamping are those of
 // kafka-consumer-groups.sh.
 type Mode struct {
 	summary string
+	offset  int64      // the one asked for, if any
 	at      *time.Time // a time to search for first
 	// move sets the step's new commit. found is the offset of the first record
 	// at or after the time, or negative if there is none.
@@ -18,7 +21,7 @@ type Mode struct {
 }
 
 func (s *Step) moveTo(offset int64, why Adjustment) {
-	s.New, s.Adjusted = &Commit{Offset: offset, LeaderEpoch: noEpoch}, why
+	s.New, s.Adjusted = &cluster.Commit{Partition: s.Partition, Offset: offset, LeaderEpoch: noEpoch}, why
 }
 
 func (s *Step) moveWithinLog(offset int64) {
@@ -63,7 +66,7 @@ func ToCurrent() Mode {
 
 // ToOffset goes to an offset, clamped to the log.
 func ToOffset(offset int64) Mode {
-	return Mode{summary: fmt.Sprintf("to offset %d", offset), move: func(s *Step, _ int64) error {
+	return Mode{summary: fmt.Sprintf("to offset %d", offset), offset: offset, move: func(s *Step, _ int64) error {
 		s.moveWithinLog(offset)
 		return nil
 	}}
@@ -95,29 +98,44 @@ func ToTime(t time.Time) Mode {
 	}}
 }
 
-// PlanReset plans to move the partitions in scope. As with Kafka's tool, the new
-// commits have no metadata or leader epoch. The plan has no steps if the scope
-// is the group's commits and there are none.
-func (e *Engine) PlanReset(ctx context.Context, group string, scope Scope, mode Mode) (*Plan, error) {
-	s, err := e.snapshot(ctx, group, scope)
+// Reset moves the partitions in scope. As with Kafka's tool, the new commits have
+// no metadata or leader epoch.
+type Reset struct {
+	Scope Scope
+	Mode  Mode
+}
+
+func (a Reset) validate(r Request) error {
+	// Elsewhere -1 means the end. Clamped, it would replay the whole log.
+	if a.Mode.offset < 0 && !r.KafkaTool {
+		return invalidf("%d is not an offset: go to the earliest or the latest, or shift by a number", a.Mode.offset)
+	}
+	return nil
+}
+
+func (a Reset) plan(ctx context.Context, e *Engine, r Request) (*Plan, error) {
+	s, err := e.snapshot(ctx, r.Group, a.Scope)
 	if err != nil {
 		return nil, err
 	}
-	partitions, err := s.resolve(scope)
+	partitions, err := s.resolve(a.Scope)
 	if err != nil {
 		return nil, err
+	}
+	if len(partitions) == 0 {
+		return nil, fmt.Errorf("group %q %w: check its name, or name a topic", r.Group, ErrNothingToReset)
 	}
 	var found map[Partition]int64
-	if mode.at != nil {
-		if found, err = e.offsetsAt(ctx, partitions, *mode.at); err != nil {
+	if a.Mode.at != nil {
+		if found, err = e.offsetsAt(ctx, partitions, *a.Mode.at); err != nil {
 			return nil, err
 		}
 	}
-	return planReset(s, partitions, mode, found)
+	return s.planReset(r, partitions, a.Mode, found)
 }
 
-func planReset(s *snapshot, partitions []Partition, mode Mode, found map[Partition]int64) (*Plan, error) {
-	p := s.newPlan("reset", mode.summary)
+func (s *snapshot) planReset(r Request, partitions []Partition, mode Mode, found map[Partition]int64) (*Plan, error) {
+	p := s.newPlan(r, "reset", mode.summary)
 	for _, partition := range partitions {
 		step, err := s.boundedStep(partition)
 		if err == nil {
@@ -126,7 +144,7 @@ func planReset(s *snapshot, partitions []Partition, mode Mode, found map[Partiti
 		if err != nil {
 			return nil, err
 		}
-		p.Steps = append(p.Steps, step)
+		p.steps = append(p.steps, step)
 	}
-	return p.sorted(), nil
+	return p, nil
 }

@@ -17,36 +17,56 @@ import (
 	"example.com/tidemark/internal/durable"
 )
 
-// Keep says where a skipped record goes before the group moves past it.
-type Keep struct {
+// Skip moves past the next record that a read_committed consumer of the group
+// would receive from the partition, and no other.
+type Skip struct {
+	Partition Partition
+	Offset    *int64 // if set, the record must be at this offset
+
+	// Where the record is kept before the group moves past it, if anywhere.
 	File       string                   // a file to create
 	Render     func(*kgo.Record) []byte // its content
 	DeadLetter string                   // a topic that exists
 }
 
-// Skipped is the record that a plan moves past.
-type Skipped struct {
-	Record *kgo.Record
-	Keep
+// skipped is the record that a plan moves past.
+type skipped struct {
+	record *kgo.Record
+	Skip
 }
 
-func (s *Skipped) wantsKeeping() bool { return s != nil && (s.File != "" || s.DeadLetter != "") }
+func (s *skipped) wantsKeeping() bool { return s != nil && (s.File != "" || s.DeadLetter != "") }
 
-// PlanSkip plans to move past the next record that a read_committed consumer
-// of the group would receive from the partition, and no other.
-func (e *Engine) PlanSkip(ctx context.Context, group string, partition Partition, keep Keep) (*Plan, error) {
-	scope := Scope{Partitions: []Partition{partition}}
-	if keep.DeadLetter != "" {
-		scope.Partitions = append(scope.Partitions, Partition{Topic: keep.DeadLetter})
+// internalTopics hold the brokers' own state, which a foreign record can corrupt.
+var internalTopics = []string{cluster.OffsetsTopic, "__transaction_state", "__share_group_state", "__cluster_metadata", "__remote_log_metadata"}
+
+func (a Skip) validate(Request) error {
+	switch {
+	case a.DeadLetter == a.Partition.Topic:
+		return invalidf("the dead letter must go to another topic, or the group would meet the record again")
+	case slices.Contains(internalTopics, a.DeadLetter):
+		return invalidf("the dead letter must go to another topic: %s is internal to Kafka", a.DeadLetter)
 	}
-	s, err := e.snapshot(ctx, group, scope)
+	return nil
+}
+
+// scope holds the partitions that have to exist.
+func (a Skip) scope() Scope {
+	if a.DeadLetter == "" {
+		return Scope{Partitions: []Partition{a.Partition}}
+	}
+	return Scope{Partitions: []Partition{a.Partition, {Topic: a.DeadLetter}}}
+}
+
+func (a Skip) plan(ctx context.Context, e *Engine, r Request) (*Plan, error) {
+	s, err := e.snapshot(ctx, r.Group, a.scope())
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.resolveExisting(scope); err != nil {
+	if _, err := s.resolveExisting(a.scope()); err != nil {
 		return nil, err
 	}
-	step, err := s.skipFrom(partition)
+	step, err := s.skipFrom(a.Partition)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +74,11 @@ func (e *Engine) PlanSkip(ctx context.Context, group string, partition Partition
 	if err != nil {
 		return nil, err
 	}
-	return planSkip(s, step, &Skipped{record, keep}), nil
+	if a.Offset != nil && *a.Offset != record.Offset {
+		return nil, fmt.Errorf("the next record of group %q on %s is at offset %d, not %d, so nothing was skipped", r.Group, a.Partition, record.Offset, *a.Offset)
+	}
+	p := s.planSkip(r, step, &skipped{record, a})
+	return p, p.skipped.checkFile()
 }
 
 func (s *snapshot) skipFrom(p Partition) (Step, error) {
@@ -86,11 +110,11 @@ func (e *Engine) nextRecord(ctx context.Context, s Step) (*kgo.Record, error) {
 	return nil, fmt.Errorf("there is nothing to skip on %s: no record lies at or after offset %d", s.Partition, s.Old.Offset)
 }
 
-func planSkip(s *snapshot, step Step, skipped *Skipped) *Plan {
-	offset := skipped.Record.Offset
-	p := s.newPlan("skip", fmt.Sprintf("past offset %d of %s", offset, step.Partition))
+func (s *snapshot) planSkip(r Request, step Step, skipped *skipped) *Plan {
+	offset := skipped.record.Offset
+	p := s.newPlan(r, "skip", fmt.Sprintf("past offset %d of %s", offset, step.Partition))
 	step.moveTo(offset+1, AsAsked)
-	p.Steps, p.Skipped = []Step{step}, skipped
+	p.steps, p.skipped = []Step{step}, skipped
 	if from := step.Log.clamp(step.Old.Offset); from < offset {
 		p.notef("Offsets %d to %d hold no record: they are compacted, aborted or transaction markers.", from, offset-1)
 	}
@@ -99,29 +123,32 @@ func planSkip(s *snapshot, step Step, skipped *Skipped) *Plan {
 	}
 	if skipped.DeadLetter != "" {
 		p.notef("The record is first written to topic %s.", skipped.DeadLetter)
+		if slices.Contains(topicsOf(s.group.committed()), skipped.DeadLetter) {
+			p.notef("The group reads that topic too, so it will meet the record again there.")
+		}
 	}
-	return p.sorted()
+	return p
 }
 
 // keep returns nil only once every copy of the skipped record is durable.
 func (e *Engine) keep(ctx context.Context, p *Plan) error {
-	if err := p.Skipped.save(); err != nil {
+	if err := p.skipped.save(); err != nil {
 		return fmt.Errorf("saving the record: %w", err)
 	}
-	if p.Skipped.DeadLetter == "" {
+	if p.skipped.DeadLetter == "" {
 		return nil
 	}
 	ctx, cancel := e.bounded(ctx)
 	defer cancel()
-	if err := e.Cluster.Append(ctx, p.Skipped.deadLetter(p.Group)); err != nil {
-		return fmt.Errorf("writing the record to topic %s: %w", p.Skipped.DeadLetter, err)
+	if err := e.Cluster.Append(ctx, p.skipped.deadLetter(p.found.name)); err != nil {
+		return fmt.Errorf("writing the record to topic %s: %w", p.skipped.DeadLetter, err)
 	}
 	return nil
 }
 
 // deadLetter gets a new timestamp, or retention could delete it on arrival.
-func (s *Skipped) deadLetter(group string) *kgo.Record {
-	r := s.Record
+func (s *skipped) deadLetter(group string) *kgo.Record {
+	r := s.record
 	return &kgo.Record{Topic: s.DeadLetter, Key: r.Key, Value: r.Value, Headers: slices.Concat(r.Headers, []kgo.RecordHeader{
 		{Key: "tidemark.group", Value: []byte(group)},
 		{Key: "tidemark.topic", Value: []byte(r.Topic)},
@@ -131,17 +158,17 @@ func (s *Skipped) deadLetter(group string) *kgo.Record {
 	})}
 }
 
-func (s *Skipped) save() error {
+func (s *skipped) save() error {
 	saved, err := s.alreadySaved()
 	if err != nil || saved || s.File == "" {
 		return err
 	}
-	return durable.Create(s.File, s.Render(s.Record))
+	return durable.Create(s.File, s.Render(s.record))
 }
 
-// CheckFile returns what would keep the record from being saved, as far as that
+// checkFile returns what would keep the record from being saved, as far as that
 // can be known without writing.
-func (s *Skipped) CheckFile() error {
+func (s *skipped) checkFile() error {
 	if s.File == "" {
 		return nil
 	}
@@ -153,7 +180,7 @@ func (s *Skipped) CheckFile() error {
 }
 
 // alreadySaved lets a skip that failed be run again, and refuses any other file.
-func (s *Skipped) alreadySaved() (bool, error) {
+func (s *skipped) alreadySaved() (bool, error) {
 	info, err := os.Stat(s.File)
 	if s.File == "" || errors.Is(err, fs.ErrNotExist) {
 		return false, nil
@@ -161,7 +188,7 @@ func (s *Skipped) alreadySaved() (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if want := s.Render(s.Record); info.Size() == int64(len(want)) {
+	if want := s.Render(s.record); info.Size() == int64(len(want)) {
 		if have, err := os.ReadFile(s.File); err == nil && bytes.Equal(have, want) {
 			return true, nil
 		}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"example.com/tidemark/internal/cluster"
 )
 
 // snapshot is all that planning and checking know of a cluster.
@@ -20,12 +22,13 @@ func newSnapshot() *snapshot {
 }
 
 type groupState struct {
-	name    string
-	exists  bool
-	active  *ActiveError            // nil if the group is empty
-	inUse   func(topic string) bool // by a member; set with active
-	commits map[Partition]*Commit
-	pending map[Partition]bool // an open transaction hides the commit
+	name                    string
+	exists                  bool
+	groupType, protocolType string
+	active                  *ActiveError            // nil if the group is empty
+	inUse                   func(topic string) bool // by a member; set with active
+	commits                 map[Partition]*cluster.Commit
+	pending                 map[Partition]bool // an open transaction hides the commit
 }
 
 type topicState struct {
@@ -95,15 +98,12 @@ func (s *snapshot) boundedStep(p Partition) (Step, error) {
 	return step, nil
 }
 
-func (s *snapshot) newPlan(action, summary string) *Plan {
-	return &Plan{
-		Action: action, Summary: summary, ClusterID: s.clusterID, Group: s.group.name, GroupExists: s.group.exists,
-		found: s.group, riskListed: map[string]bool{},
-	}
+func (s *snapshot) newPlan(r Request, action, summary string) *Plan {
+	return &Plan{request: r, action: action, summary: summary, clusterID: s.clusterID, found: s.group, riskListed: map[string]bool{}}
 }
 
 func (p *Plan) sorted() *Plan {
-	slices.SortFunc(p.Steps, func(a, b Step) int { return a.Compare(b.Partition) })
+	slices.SortFunc(p.steps, func(a, b Step) int { return a.Compare(b.Partition) })
 	return p
 }
 

@@ -5,14 +5,17 @@ import (
 	"fmt"
 	"slices"
 
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/journal"
 )
 
-// PlanUndo plans to reverse the journal entry with this id. With id 0 it takes
-// the group's latest change on this cluster that still stands, so that repeated
-// undos walk back through the history.
-func (e *Engine) PlanUndo(ctx context.Context, group string, id int) (*Plan, error) {
-	history, err := e.Journal.Read()
+// Undo reverses the journal entry with this ID. With 0 it takes the group's latest
+// change on this cluster that still stands, so that repeated undos walk back
+// through the history.
+type Undo struct{ ID int }
+
+func (u Undo) plan(ctx context.Context, e *Engine, r Request) (*Plan, error) {
+	h, err := e.Journal.Read()
 	if err != nil {
 		return nil, err
 	}
@@ -21,10 +24,10 @@ func (e *Engine) PlanUndo(ctx context.Context, group string, id int) (*Plan, err
 		return nil, err
 	}
 	var entry journal.Entry
-	if id == 0 {
-		entry, err = latestStanding(history, clusterID, group)
+	if u.ID == 0 {
+		entry, err = latestStanding(h, clusterID, r.Group)
 	} else {
-		entry, err = chosen(history, clusterID, group, id)
+		entry, err = chosen(h, clusterID, r.Group, u.ID)
 	}
 	if err != nil {
 		return nil, err
@@ -33,11 +36,72 @@ func (e *Engine) PlanUndo(ctx context.Context, group string, id int) (*Plan, err
 	for _, p := range entry.Partitions {
 		scope.Partitions = append(scope.Partitions, Partition{Topic: p.Topic, ID: p.Partition})
 	}
-	s, err := e.snapshot(ctx, group, scope)
+	s, err := e.snapshot(ctx, r.Group, scope)
 	if err != nil {
 		return nil, err
 	}
-	return planUndo(s, entry), nil
+	p := s.planUndo(r, entry)
+	return p, p.placeInHistory(h, entry)
+}
+
+// placeInHistory applies the rules that depend on the group's other changes.
+func (p *Plan) placeInHistory(h journal.History, undone journal.Entry) error {
+	undoneBy := h.UndoneBy()
+	var before, after journal.Entry // the latest that stand, on each side
+	for _, e := range changesTo(h, p.clusterID, p.found.name) {
+		p.lastEntry = e.ID
+		switch {
+		case !stands(e, undoneBy):
+		case e.ID < undone.ID:
+			before = e
+		case e.ID > undone.ID:
+			after = e
+		}
+	}
+	if by := undoneBy[undone.ID]; by != 0 {
+		// A write that had no answer may have arrived after its own undo.
+		moves := p.deletesGroup || slices.ContainsFunc(p.steps, func(s Step) bool { return !same(s.Old, s.New) })
+		if !undone.InDoubt() || after.ID != 0 || !moves {
+			return alreadyUndone(undone.ID, by)
+		}
+		p.riskf("%v, but one of its writes had no answer and may have arrived since", alreadyUndone(undone.ID, by))
+	}
+	if before.ID != 0 && before.Status != journal.Done {
+		p.notef("The earlier change %d was not completed, and what it wrote stays. To take that back too, undo again.", before.ID)
+	}
+	return nil
+}
+
+// checkHistory returns why an undo no longer fits the journal. Equal offsets do
+// not prove that it does, as a later change may have brought them back.
+func (p *Plan) checkHistory(h journal.History) error {
+	if _, err := chosen(h, p.clusterID, p.found.name, p.undoes); err != nil {
+		return fmt.Errorf("%w: %w", ErrStale, err)
+	}
+	for _, e := range changesTo(h, p.clusterID, p.found.name) {
+		switch {
+		case e.ID <= p.lastEntry:
+		case e.Undoes == p.undoes && e.Status == journal.Done:
+			return fmt.Errorf("%w: %w", ErrStale, alreadyUndone(p.undoes, e.ID))
+		case e.Changed():
+			return fmt.Errorf("%w: change %d has been made to the group since", ErrStale, e.ID)
+		}
+	}
+	return nil
+}
+
+func alreadyUndone(id, by int) error {
+	return fmt.Errorf("change %d has already been undone, by change %d", id, by)
+}
+
+func changesTo(h journal.History, clusterID, group string) []journal.Entry {
+	return slices.DeleteFunc(slices.Clone(h.Entries), func(e journal.Entry) bool { return e.ClusterID != clusterID || string(e.Group) != group })
+}
+
+// stands reports whether an undo with no id would come to the entry. One that
+// changed nothing is passed over, or a rerun would hide the change that it repeats.
+func stands(e journal.Entry, undoneBy map[int]int) bool {
+	return e.Undoes == 0 && e.Changed() && undoneBy[e.ID] == 0
 }
 
 func latestStanding(h journal.History, clusterID, group string) (journal.Entry, error) {
@@ -45,7 +109,7 @@ func latestStanding(h journal.History, clusterID, group string) (journal.Entry, 
 	var latest, elsewhere journal.Entry
 	for _, e := range h.Entries {
 		switch {
-		case string(e.Group) != group || e.Undoes != 0 || e.Status == journal.Failed || undoneBy[e.ID] != 0:
+		case string(e.Group) != group || !stands(e, undoneBy):
 		case e.ClusterID == clusterID:
 			latest = e
 		default:
@@ -75,15 +139,15 @@ func chosen(h journal.History, clusterID, group string, id int) (journal.Entry, 
 		return journal.Entry{}, fmt.Errorf("the journal holds no change %d", id)
 	}
 	e := h.Entries[i]
-	switch by := h.UndoneBy()[id]; {
+	switch {
 	case string(e.Group) != group:
 		return e, fmt.Errorf("change %d was made to group %q, not %q", id, e.Group, group)
 	case e.ClusterID != clusterID:
 		return e, otherCluster(e, clusterID)
 	case e.Status == journal.Failed:
 		return e, fmt.Errorf("change %d failed and changed nothing, so there is nothing to undo", id)
-	case by != 0:
-		return e, fmt.Errorf("change %d has already been undone, by change %d", id, by)
+	case !e.Changed():
+		return e, fmt.Errorf("change %d found the offsets as it wanted them and changed nothing: undo an earlier change", id)
 	}
 	return e, nil
 }
@@ -92,9 +156,9 @@ func otherCluster(e journal.Entry, clusterID string) error {
 	return fmt.Errorf("change %d to group %q was made on another cluster, %s; this is %s", e.ID, e.Group, e.ClusterID, clusterID)
 }
 
-func planUndo(s *snapshot, e journal.Entry) *Plan {
-	p := s.newPlan("undo", fmt.Sprintf("change %d (%s %s)", e.ID, e.Action, e.Summary))
-	p.Undoes = e.ID
+func (s *snapshot) planUndo(r Request, e journal.Entry) *Plan {
+	p := s.newPlan(r, "undo", fmt.Sprintf("change %d (%s %s)", e.ID, e.Action, e.Summary))
+	p.undoes = e.ID
 	for _, was := range e.Partitions {
 		s.undoPartition(p, was)
 	}
@@ -103,51 +167,55 @@ func planUndo(s *snapshot, e journal.Entry) *Plan {
 		p.notef("Change %d created the group.", e.ID)
 	}
 	switch {
-	case len(p.Steps) > 0 || p.DeletesGroup || len(p.Risks) > 0:
+	case len(p.steps) > 0 || p.deletesGroup || len(p.risks) > 0:
 	case e.GroupExisted && !s.group.exists:
 		p.notef("The group had no offsets, and Kafka cannot create a group without any.")
 	default:
 		p.notef("The offsets are already as they were before change %d.", e.ID)
 	}
-	return p.sorted()
+	if e.Unanswered {
+		p.notef("A write of change %d had no answer. If it arrives after this undo, undo that change again, by its id and with force.", e.ID)
+	}
+	return p
 }
 
 func (s *snapshot) undoPartition(p *Plan, was journal.Partition) {
 	step := s.step(Partition{Topic: was.Topic, ID: was.Partition})
+	before, written := commitsOf(was)
 	pending := s.group.pending[step.Partition]
 	switch {
-	case was.Status == journal.Failed || was.Old.Equal(was.New):
+	case was.Status == journal.Failed || same(before, written):
 		return // Whatever is there now is not this change's doing.
-	case step.Old.Equal(was.Old) && !pending:
+	case same(step.Old, before) && !pending:
 		// An unanswered write may still be on its way into the coordinator's log.
 		// Writing the old state again puts it after that.
 		if was.Status == journal.Unknown && s.group.exists && s.has(step.Partition) {
-			step.New = was.Old
-			p.Steps = append(p.Steps, step)
+			step.New = before
+			p.steps = append(p.steps, step)
 		}
 		return
 	case !s.has(step.Partition):
 		p.riskf("%v, so its offsets cannot be put back", s.missing(step.Partition))
 		return
 	}
-	step.New = was.Old
+	step.New = before
 	switch {
 	case pending: // The plan is refused until the commit is known.
 	case s.recreated(was.Topic, was.TopicID):
 		p.riskf(recreatedRisk, was.Topic)
-		step.New = withoutEpoch(was.Old)
-	case !step.Old.Equal(was.New):
-		p.riskf("the group has moved on: %s", difference(step.Partition, was.New, step.Old))
+		step.New = withoutEpoch(before)
+	case !same(step.Old, written):
+		p.riskf("the group has moved on: %s", difference(step.Partition, written, step.Old))
 	}
 	s.checkRetention(p, step)
-	p.Steps = append(p.Steps, step)
+	p.steps = append(p.steps, step)
 }
 
-func withoutEpoch(c *Commit) *Commit {
+func withoutEpoch(c *cluster.Commit) *cluster.Commit {
 	if c == nil {
 		return nil
 	}
-	return &Commit{Offset: c.Offset, LeaderEpoch: noEpoch, Metadata: c.Metadata}
+	return &cluster.Commit{Partition: c.Partition, Offset: c.Offset, LeaderEpoch: noEpoch, Metadata: c.Metadata}
 }
 
 func (s *snapshot) checkRetention(p *Plan, step Step) {
@@ -162,21 +230,21 @@ func (s *snapshot) checkRetention(p *Plan, step Step) {
 
 func (s *snapshot) leavesNoCommit(p *Plan) bool {
 	removed := map[Partition]bool{}
-	for _, step := range p.Steps {
+	for _, step := range p.steps {
 		removed[step.Partition] = step.New == nil
 	}
 	return !slices.ContainsFunc(s.group.committed(), func(p Partition) bool { return !removed[p] })
 }
 
 // difference describes a commit that is not the one expected.
-func difference(p Partition, expected, actual *Commit) string {
+func difference(p Partition, expected, actual *cluster.Commit) string {
 	if expected != nil && actual != nil && expected.Offset == actual.Offset {
 		return fmt.Sprintf("%s is still at offset %d, but with other metadata or another leader epoch", p, actual.Offset)
 	}
 	return fmt.Sprintf("%s has %s instead of %s", p, describe(actual), describe(expected))
 }
 
-func describe(c *Commit) string {
+func describe(c *cluster.Commit) string {
 	if c == nil {
 		return "no commit"
 	}

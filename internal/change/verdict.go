@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/journal"
 )
 
@@ -15,9 +16,26 @@ type Result struct {
 	ID       int // of the journal entry
 	Status   journal.Status
 	Outcomes []Outcome // one for each of the plan's steps, in their order
+	// Changed is false if the group was certainly left as it was, so that there
+	// is nothing to undo.
+	Changed bool
+	// Unanswered says that an attempt to write had no answer.
+	Unanswered bool
 	// Unrecorded is why the journal still lists the outcome as unknown, if it
 	// does. An undo works all the same.
 	Unrecorded error
+}
+
+// Warnings returns what the user should know of a result, whatever its status.
+func (r *Result) Warnings() (warnings []string) {
+	if r.Unanswered {
+		warnings = append(warnings, fmt.Sprintf("an attempt to write change %d had no answer and may still arrive, even after a later change or an undo: "+
+			"check the group's offsets again before its consumers start", r.ID))
+	}
+	if r.Unrecorded != nil {
+		warnings = append(warnings, fmt.Sprintf("the history will show change %d as unknown, though undo still works: %v", r.ID, r.Unrecorded))
+	}
+	return warnings
 }
 
 // Outcome is what became of one step.
@@ -30,26 +48,31 @@ type Outcome struct {
 
 // check returns why the plan must not be applied to the cluster as it is now.
 func (s *snapshot) check(p *Plan) error {
-	if s.clusterID != p.ClusterID {
-		return fmt.Errorf("%w: it was made for cluster %s, and this is %s", ErrStale, p.ClusterID, s.clusterID)
+	if s.clusterID != p.clusterID {
+		return fmt.Errorf("%w: it was made for cluster %s, and this is %s", ErrStale, p.clusterID, s.clusterID)
 	}
 	partitions := p.partitions()
-	if p.DeletesGroup {
+	if p.deletesGroup {
 		partitions = sortedSet(append(partitions, s.group.committed()...))
 	}
 	if err := p.obstacle(s.group, partitions); err != nil {
 		return err
 	}
-	for _, step := range p.Steps {
+	if p.skipped != nil {
+		if _, err := s.resolve(p.skipped.scope()); err != nil {
+			return fmt.Errorf("%w: %w", ErrStale, err)
+		}
+	}
+	for _, step := range p.steps {
 		if why := s.outdates(step); why != "" {
 			return fmt.Errorf("%w: %s", ErrStale, why)
 		}
 	}
 	switch {
-	case len(partitions) != len(p.Steps):
-		return fmt.Errorf("%w: group %q has new commits", ErrStale, p.Group)
-	case s.group.exists != p.GroupExists:
-		return fmt.Errorf("%w: group %q has been created or deleted", ErrStale, p.Group)
+	case len(partitions) != len(p.steps):
+		return fmt.Errorf("%w: group %q has new commits", ErrStale, p.found.name)
+	case s.group.exists != p.found.exists:
+		return fmt.Errorf("%w: group %q has been created or deleted", ErrStale, p.found.name)
 	}
 	return nil
 }
@@ -59,7 +82,7 @@ func (s *snapshot) outdates(planned Step) string {
 	switch {
 	case now.TopicID != planned.TopicID || planned.New != nil && !s.has(planned.Partition):
 		return fmt.Sprintf("topic %q has been deleted or created again", planned.Topic)
-	case !now.Old.Equal(planned.Old):
+	case !same(now.Old, planned.Old):
 		return "the group has moved: " + difference(planned.Partition, planned.Old, now.Old)
 	case planned.New == nil || planned.Log == nil || now.Log == nil:
 	case planned.Log.holds(planned.New.Offset) && !now.Log.holds(planned.New.Offset):
@@ -72,6 +95,7 @@ func (s *snapshot) outdates(planned Step) string {
 type answers struct {
 	partitions map[Partition]error
 	group      error // to the deletion of the group
+	unanswered bool  // some attempt had none
 }
 
 // notSent is the reason why a write was never attempted.
@@ -98,12 +122,13 @@ type reading struct {
 	err              error // it could not be read
 	wanted, previous bool  // it is in the planned state; it is in the old one
 	found            string
+	unanswered       bool // an attempt may yet change it
 }
 
 // judge trusts the reading over the answer: the client retries, so an error may
 // follow an attempt that worked, and another writer may follow a success.
 func judge(answer error, r reading) (journal.Status, error) {
-	if _, unsent := errors.AsType[notSent](answer); unsent {
+	if _, unsent := errors.AsType[notSent](answer); unsent || errors.Is(answer, cluster.ErrNotSent) {
 		return journal.Failed, answer
 	}
 	switch {
@@ -115,7 +140,7 @@ func judge(answer error, r reading) (journal.Status, error) {
 		return journal.Done, nil
 	case answer == nil:
 		return journal.Unknown, fmt.Errorf("acknowledged, but %s", r.found)
-	case r.previous && rejected(answer):
+	case r.previous && rejected(answer) && !r.unanswered:
 		return journal.Failed, answer
 	}
 	return journal.Unknown, answer
@@ -124,28 +149,28 @@ func judge(answer error, r reading) (journal.Status, error) {
 // conclude judges a plan by the answers and by the group as read back. The
 // error is the first cause of a status other than Done.
 func conclude(p *Plan, a answers, after groupState, readErr error) (result *Result, cause error) {
-	result = &Result{}
+	result = &Result{Unanswered: a.unanswered}
 	count := map[journal.Status]int{}
-	for _, step := range p.Steps {
+	for _, step := range p.steps {
 		now := after.commits[step.Partition]
 		status, err := judge(a.partitions[step.Partition], reading{
 			err:    cmp.Or(readErr, after.unsettled([]Partition{step.Partition})),
-			wanted: now.Equal(step.New), previous: now.Equal(step.Old),
-			found: difference(step.Partition, step.New, now),
+			wanted: same(now, step.New), previous: same(now, step.Old),
+			found: difference(step.Partition, step.New, now), unanswered: a.unanswered,
 		})
 		result.Outcomes = append(result.Outcomes, Outcome{step.Partition, status, err})
 		count[status]++
-		if err != nil && (cause == nil || errors.Is(cause, errHeldBack)) {
+		if err != nil && (cause == nil || errors.Is(cause, cluster.ErrNotSent)) {
 			cause = fmt.Errorf("%s: %w", step.Partition, err)
 		}
 	}
-	if p.DeletesGroup {
-		status, err := judge(a.group, reading{err: readErr, wanted: !after.exists, previous: after.exists, found: "the group exists"})
+	if p.deletesGroup {
+		status, err := judge(a.group, reading{err: readErr, wanted: !after.exists, previous: after.exists, found: "the group exists", unanswered: a.unanswered})
 		count[status]++
 		cause = cmp.Or(err, cause)
 	}
 	// A coordinator may create the group and then reject each commit.
-	leftEmptyGroup := !p.GroupExists && after.exists && after.active == nil
+	leftEmptyGroup := !p.found.exists && after.exists && after.active == nil
 	switch {
 	case cause == nil:
 		result.Status = journal.Done
@@ -156,7 +181,7 @@ func conclude(p *Plan, a answers, after groupState, readErr error) (result *Resu
 	default:
 		result.Status = journal.Failed
 	}
-	if result.Status == journal.Failed && after.active != nil && !p.WhileActive {
+	if result.Status == journal.Failed && after.active != nil && !p.whileActive {
 		cause = after.active
 	}
 	return result, cause

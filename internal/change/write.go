@@ -2,18 +2,15 @@ package change
 
 import (
 	"context"
-	"errors"
 	"maps"
 
 	"example.com/tidemark/internal/cluster"
 )
 
-var errHeldBack = errors.New("not attempted, because a commit reported an error")
-
 // write sends the plan's writes. Only Apply calls it, with the journal synced.
 func (e *Engine) write(ctx context.Context, p *Plan) answers {
 	err := context.Cause(ctx)
-	if err == nil && p.Skipped.wantsKeeping() {
+	if err == nil && p.skipped.wantsKeeping() {
 		// Keeping the record may take long enough for the group to move.
 		if err = e.keep(ctx, p); err == nil {
 			err = e.verify(ctx, p)
@@ -24,40 +21,37 @@ func (e *Engine) write(ctx context.Context, p *Plan) answers {
 	}
 	ctx, cancel := e.bounded(ctx)
 	defer cancel()
-	if p.DeletesGroup {
-		err := e.Cluster.DeleteGroup(ctx, p.Group)
-		return answers{partitions: sameAnswer(p.partitions(), err), group: err}
+	w := e.Cluster.Writer(p.found.name)
+	if p.deletesGroup {
+		err := w.DeleteGroup(ctx, p.partitions())
+		return answers{partitions: sameAnswer(p.partitions(), err), group: err, unanswered: w.Unanswered()}
 	}
-	return answers{partitions: e.writeSteps(ctx, p)}
+	errs := writeSteps(ctx, w, p)
+	return answers{partitions: errs, unanswered: w.Unanswered()}
 }
 
-func (e *Engine) writeSteps(ctx context.Context, p *Plan) map[Partition]error {
+func writeSteps(ctx context.Context, w *cluster.GroupWriter, p *Plan) map[Partition]error {
 	var commits []cluster.Commit
 	var removals []Partition
 	topicIDs := map[string][16]byte{}
-	for _, s := range p.Steps {
+	for _, s := range p.steps {
 		if s.New == nil {
 			removals = append(removals, s.Partition)
 			continue
 		}
-		commits = append(commits, cluster.Commit{Partition: s.Partition, Offset: s.New.Offset, LeaderEpoch: s.New.LeaderEpoch, Metadata: string(s.New.Metadata)})
+		commits = append(commits, *s.New)
 		topicIDs[s.Topic] = rawTopicID(s.TopicID)
 	}
-	errs := map[Partition]error{}
-	if len(commits) > 0 {
-		errs = e.Cluster.Commit(ctx, p.Group, commits, topicIDs)
-	}
+	errs := w.Commit(ctx, commits, topicIDs)
 	// Kafka removes commits even from a group that a member has just joined, so
 	// removals wait for the commits, which it would refuse.
 	for _, err := range errs {
 		if err != nil {
-			maps.Copy(errs, sameAnswer(removals, notSent{errHeldBack}))
+			maps.Copy(errs, sameAnswer(removals, cluster.ErrNotSent))
 			return errs
 		}
 	}
-	if len(removals) > 0 {
-		maps.Copy(errs, e.Cluster.DeleteCommits(ctx, p.Group, removals))
-	}
+	maps.Copy(errs, w.DeleteCommits(ctx, removals))
 	return errs
 }
 

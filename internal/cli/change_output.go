@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"example.com/tidemark/internal/change"
-	"example.com/tidemark/internal/journal"
 	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/text"
 )
@@ -44,8 +43,8 @@ func (*changeJSON) plan(*change.Plan) error { return nil }
 
 func (j *changeJSON) add(p *change.Plan, result *change.Result, err error) {
 	view := changeView{Report: p.Report(result, err)}
-	if p.Skipped != nil {
-		view.Record = new(present.NewRecord(p.Skipped.Record))
+	if p.Skipped() != nil {
+		view.Record = new(present.NewRecord(p.Skipped()))
 	}
 	j.Changes = append(j.Changes, view)
 }
@@ -74,8 +73,8 @@ func (t *changeText) plan(p *change.Plan) error {
 	r := p.Report(nil, nil)
 	var out bytes.Buffer
 	fmt.Fprintf(&out, "%s\n\n", t.screen.paint(bold, text.Safe(fmt.Sprintf("Plan for group %s: %s %s", r.Group, r.Action, r.Summary))))
-	if p.Skipped != nil {
-		out.WriteString(present.NewRecord(p.Skipped.Record).Text(t.app.Now()))
+	if p.Skipped() != nil {
+		out.WriteString(present.NewRecord(p.Skipped()).Text(t.app.Now()))
 		out.WriteString("\n")
 	}
 	if len(r.Partitions) > 0 {
@@ -88,7 +87,7 @@ func (t *changeText) plan(p *change.Plan) error {
 		t.screen.paragraph(&out, "", remark)
 	}
 	// Otherwise they are the reason for the refusal, and printed as that.
-	if p.Force {
+	if p.Request().Force {
 		for _, risk := range r.Risks {
 			t.screen.paragraph(&out, "", "Accepted with --force: "+risk+".")
 		}
@@ -184,10 +183,11 @@ func (t *changeText) unapplied(plans []*change.Plan, refused bool) error {
 	}
 	// Name what the next run would otherwise choose afresh.
 	flags := "--execute"
-	if p := plans[0]; p.Skipped != nil {
-		flags = fmt.Sprintf("--offset %d --execute", p.Skipped.Record.Offset)
-	} else if p.Undoes != 0 {
-		flags = fmt.Sprintf("--id %d --execute", p.Undoes)
+	switch action := plans[0].Request().Action.(type) {
+	case change.Skip:
+		flags = fmt.Sprintf("--offset %d --execute", *action.Offset)
+	case change.Undo:
+		flags = fmt.Sprintf("--id %d --execute", action.ID)
 	}
 	_, err := fmt.Fprintf(t.app.Stdout, "Nothing was changed. To apply this, run it again with %s.\n", flags)
 	return err
@@ -198,18 +198,23 @@ func (t *changeText) outcome(p *change.Plan, result *change.Result, err error) e
 		return nil
 	}
 	var out bytes.Buffer
+	r := p.Report(result, err)
 	if err == nil {
-		fmt.Fprintf(&out, "%s change %d to group %s was applied and read back.\n", t.screen.paint(green, "Done:"), result.ID, text.Safe(p.Group))
-	} else if len(p.Steps) > 0 {
-		fmt.Fprintf(&out, "%s change %d to group %s ended as follows.\n\n", t.screen.paint(red, "Not done:"), result.ID, text.Safe(p.Group))
-		if err := outcomeTable(p.Report(result, err)).Write(&out); err != nil {
+		fmt.Fprintf(&out, "%s change %d to group %s was applied and read back.\n", t.screen.paint(green, "Done:"), result.ID, text.Safe(r.Group))
+	} else if len(r.Partitions) > 0 {
+		fmt.Fprintf(&out, "%s change %d to group %s ended as follows.\n\n", t.screen.paint(red, "Not done:"), result.ID, text.Safe(r.Group))
+		if err := outcomeTable(r).Write(&out); err != nil {
 			return err
 		}
 		out.WriteString("\n")
 	}
-	if result.Status != journal.Failed && (err != nil || p.Undoes == 0) {
+	switch _, undoes := p.Request().Action.(change.Undo); {
+	case err == nil && undoes:
+	case err == nil && !result.Changed:
+		out.WriteString("The offsets were already so, and an undo passes over this change.\n")
+	case result.Changed:
 		out.WriteString("To take it back:\n")
-		t.screen.command(&out, "  ", t.suggest("group undo", []string{p.Group}, "--id", strconv.Itoa(result.ID)))
+		t.screen.command(&out, "  ", t.suggest("group undo", []string{r.Group}, "--id", strconv.Itoa(result.ID)))
 	}
 	_, err = out.WriteTo(t.app.Stdout)
 	return err

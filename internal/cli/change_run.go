@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,16 +22,6 @@ type changeFlags struct {
 	*clientFlags
 	cmd                  *cobra.Command
 	execute, wait, force bool
-}
-
-// planner makes a command's plans, one for each group. --wait calls it repeatedly.
-type planner func(context.Context, *change.Engine) ([]*change.Plan, error)
-
-func onePlan(p *change.Plan, err error) ([]*change.Plan, error) {
-	if err != nil {
-		return nil, err
-	}
-	return []*change.Plan{p}, nil
 }
 
 func (a *app) addChangeFlags(cmd *cobra.Command) *changeFlags {
@@ -66,28 +55,34 @@ func (c *clientFlags) withEngine(ctx context.Context, j *journal.Journal, work f
 
 // run plans, shows the plans, and with --execute applies them. If any group is
 // refused, none is changed.
-func (c *changeFlags) run(plan planner) error {
+func (c *changeFlags) run(requests ...change.Request) error {
+	for i := range requests {
+		requests[i].Force = c.force
+		if err := requests[i].Validate(); err != nil {
+			return asUsage(err)
+		}
+	}
 	ctx := c.cmd.Context()
 	j, err := c.app.journal()
 	if err != nil && (c.execute || c.cmd.Name() == "undo") {
 		return err
 	}
 	return c.withEngine(ctx, j, func(engine *change.Engine) error {
-		plans, err := c.planWhenIdle(ctx, engine, plan)
+		plans, err := c.planWhenIdle(ctx, engine, requests)
 		if isBusy(err) {
 			err = c.explainRefusal(err)
 		}
 		if err != nil {
-			return interruptedOr(ctx, err)
+			return interruptedOr(ctx, asUsage(err))
 		}
 		out := c.newChangeOutput()
+		engine.Review(ctx, plans...)
 		for _, p := range plans {
-			engine.AddTimes(ctx, p)
 			if err := out.plan(p); err != nil {
 				return err
 			}
 		}
-		refused := interruptedOr(ctx, refusals(plans))
+		refused := interruptedOr(ctx, change.Refusals(plans))
 		if refused != nil || !c.execute {
 			return errors.Join(out.unapplied(plans, refused != nil), c.explainRefusal(refused))
 		}
@@ -95,18 +90,12 @@ func (c *changeFlags) run(plan planner) error {
 	})
 }
 
-// refusals names a busy group's risks as well, so that nobody stops its
-// consumers only to be refused again.
-func refusals(plans []*change.Plan) error {
-	var errs []error
-	for _, p := range plans {
-		refusal := p.Refusal()
-		if isBusy(refusal) {
-			refusal = errors.Join(refusal, p.UnacceptedRisks())
-		}
-		errs = append(errs, refusal)
+// asUsage gives a mistake in a request the exit code of a mistake in the arguments.
+func asUsage(err error) error {
+	if _, invalid := errors.AsType[change.InvalidError](err); invalid {
+		return usageErrorf("%w", err)
 	}
-	return errors.Join(errs...)
+	return err
 }
 
 func isBusy(err error) bool {
@@ -120,7 +109,7 @@ func isRisky(err error) bool {
 }
 
 // planWhenIdle plans afresh after waiting, since consumers commit as they leave.
-func (c *changeFlags) planWhenIdle(ctx context.Context, engine *change.Engine, plan planner) ([]*change.Plan, error) {
+func (c *changeFlags) planWhenIdle(ctx context.Context, engine *change.Engine, requests []change.Request) ([]*change.Plan, error) {
 	patience := ctx
 	if c.cmd.Flags().Changed("timeout") {
 		var cancel context.CancelFunc
@@ -131,11 +120,11 @@ func (c *changeFlags) planWhenIdle(ctx context.Context, engine *change.Engine, p
 	defer stop()
 	line.set("planning")
 	for say := line.announce; ; say = line.set {
-		plans, err := plan(ctx, engine)
-		for _, p := range plans {
-			p.Force = c.force
+		plans, err := engine.PlanAll(ctx, requests...)
+		if len(requests) == 1 && err == nil {
+			requests[0] = plans[0].Request() // The wait must not end on another record or change.
 		}
-		obstacle := cmp.Or(err, refusals(plans))
+		obstacle := cmp.Or(err, change.Refusals(plans))
 		if !c.wait || !isBusy(obstacle) || isRisky(obstacle) {
 			return plans, err
 		}
@@ -172,18 +161,18 @@ func (c *changeFlags) apply(ctx context.Context, engine *change.Engine, plans []
 	var failures []error
 	for _, p := range plans {
 		result, err := engine.Apply(ctx, p)
-		if result != nil && result.Unrecorded != nil {
-			c.app.warnf("the history will show change %d as unknown, though undo still works: %v", result.ID, result.Unrecorded)
+		if result != nil {
+			c.app.warnAll(result.Warnings())
 		}
 		switch {
 		case err == nil:
 		case result != nil && result.Status != journal.Failed:
-			failures = append(failures, fmt.Errorf("change %d to group %q is %s: %w", result.ID, p.Group, statusPhrases[result.Status], err))
+			failures = append(failures, fmt.Errorf("change %d to group %q is %s: %w", result.ID, p.Request().Group, statusPhrases[result.Status], err))
 		// Next to other groups, or a record that may have been kept, "nothing" would be untrue.
-		case len(plans) == 1 && (result == nil || p.Skipped == nil):
+		case len(plans) == 1 && (result == nil || p.Skipped() == nil):
 			failures = append(failures, c.explainRefusal(err))
 		default:
-			failures = append(failures, fmt.Errorf("group %q was not changed: %w", p.Group, err))
+			failures = append(failures, fmt.Errorf("group %q was not changed: %w", p.Request().Group, err))
 		}
 		failures = append(failures, out.outcome(p, result, err))
 	}
@@ -191,19 +180,6 @@ func (c *changeFlags) apply(ctx context.Context, engine *change.Engine, plans []
 }
 
 var statusPhrases = map[journal.Status]string{journal.Partial: "only partly done", journal.Unknown: "not confirmed"}
-
-// groupArgs is namedArgs for group names. An empty one is far more likely an
-// unset shell variable than the nameless group of old clients.
-func groupArgs(names ...string) cobra.PositionalArgs {
-	return cobra.MatchAll(namedArgs(names...), func(_ *cobra.Command, args []string) error { return checkGroupNames(args) })
-}
-
-func checkGroupNames(groups []string) error {
-	if slices.Contains(groups, "") {
-		return usageErrorf("a group's name cannot be empty")
-	}
-	return nil
-}
 
 func addScopeFlag(cmd *cobra.Command, topics *[]string) {
 	cmd.Flags().StringArrayVar(topics, "topic", nil, "a `topic`, or some of its partitions as topic:0,1; repeatable")

@@ -22,9 +22,6 @@ printed.`,
 			if all == (len(groups) > 0) {
 				return usageErrorf("name the groups, or give --all-groups")
 			}
-			if err := checkGroupNames(groups); err != nil {
-				return err
-			}
 			return client.withEngine(cmd.Context(), nil, func(engine *change.Engine) (err error) {
 				var file *offsetfile.File
 				if all {
@@ -33,9 +30,9 @@ printed.`,
 					file, err = engine.Backup(cmd.Context(), groups)
 				}
 				if err != nil {
-					return interruptedOr(cmd.Context(), err)
+					return interruptedOr(cmd.Context(), asUsage(err))
 				}
-				return offsetfile.Write(safeJSONWriter{a.Stdout}, file)
+				return offsetfile.Write(a.Stdout, file)
 			})
 		},
 	}

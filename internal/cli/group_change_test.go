@@ -213,9 +213,8 @@ func TestSkipSaysWhatStandsInItsWay(t *testing.T) {
 
 func TestSkipStaysPutIfTheSaveFailsAfterThePlan(t *testing.T) {
 	_, b := billingScene(t)
-	keep := change.Keep{File: filepath.Join(t.TempDir(), "poison.json"), Render: func(r *kgo.Record) []byte { return r.Value }}
-	plan, err := b.PlanSkip(t.Context(), "billing", change.Partition{Topic: "orders"}, keep)
-	b.Must(err)
+	keep := change.Skip{Partition: change.Partition{Topic: "orders"}, File: filepath.Join(t.TempDir(), "poison.json"), Render: func(r *kgo.Record) []byte { return r.Value }}
+	plan := b.MustPlan("billing", keep)
 	b.Must(os.Remove(filepath.Dir(keep.File)))
 	if _, err := b.Apply(t.Context(), plan); err == nil || !strings.Contains(err.Error(), "saving the record") {
 		t.Errorf("got %v", err)

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
 	"example.com/tidemark/internal/change"
@@ -19,24 +17,13 @@ created if need be, and must be empty. FROM is only read. To rename a group, sto
 it, copy it, and then delete it.`,
 		Example: `  tidemark group copy billing billing-v2
   tidemark group copy billing audit --topic orders --execute`,
-		Args: groupArgs("FROM", "TO"),
+		Args: namedArgs("FROM", "TO"),
 		RunE: func(_ *cobra.Command, args []string) error {
 			scope, err := parseScope(topics)
 			if err != nil {
 				return err
 			}
-			if args[0] == args[1] {
-				return usageErrorf("FROM and TO are the same group")
-			}
-			return c.run(func(ctx context.Context, engine *change.Engine) ([]*change.Plan, error) {
-				if c.wait {
-					// The copy that is wanted is of where FROM ends up.
-					if err := engine.Idle(ctx, args[0]); err != nil {
-						return nil, err
-					}
-				}
-				return onePlan(engine.PlanCopy(ctx, args[0], args[1], scope))
-			})
+			return c.run(change.Request{Group: args[1], Action: change.Copy{From: args[0], Scope: scope, Final: c.wait}})
 		},
 	}
 	c = a.addChangeFlags(cmd)

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"context"
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -19,18 +17,13 @@ func (a *app) groupDeleteCommand() *cobra.Command {
 exist, none is deleted. "tidemark group undo" brings the offsets back.`,
 		Example: `  tidemark group delete billing-old
   tidemark group delete test-1 test-2 --execute`,
-		Args: groupArgs("GROUP..."),
+		Args: namedArgs("GROUP..."),
 		RunE: func(_ *cobra.Command, groups []string) error {
-			return c.run(func(ctx context.Context, engine *change.Engine) (plans []*change.Plan, err error) {
-				for _, group := range slices.Compact(slices.Sorted(slices.Values(groups))) {
-					p, err := engine.PlanDelete(ctx, group)
-					if err != nil {
-						return nil, err
-					}
-					plans = append(plans, p)
-				}
-				return plans, nil
-			})
+			var requests []change.Request
+			for _, group := range slices.Compact(slices.Sorted(slices.Values(groups))) {
+				requests = append(requests, change.Request{Group: group, Action: change.Delete{}})
+			}
+			return c.run(requests...)
 		},
 	}
 	c = a.addChangeFlags(cmd)
@@ -48,7 +41,7 @@ active, as long as no member subscribes to that topic. If it reads the topic
 again, auto.offset.reset decides where it starts.`,
 		Example: `  tidemark group delete-offsets billing --topic legacy-orders
   tidemark group delete-offsets billing --topic orders:3,4 --execute`,
-		Args: groupArgs("GROUP"),
+		Args: namedArgs("GROUP"),
 		RunE: func(_ *cobra.Command, args []string) error {
 			scope, err := parseScope(topics)
 			if err != nil {
@@ -57,16 +50,7 @@ again, auto.offset.reset decides where it starts.`,
 			if len(topics) == 0 {
 				return usageErrorf("say which offsets to remove, with --topic")
 			}
-			return c.run(func(ctx context.Context, engine *change.Engine) ([]*change.Plan, error) {
-				p, err := engine.PlanDeleteOffsets(ctx, args[0], scope)
-				if err != nil || p.Refusal() != nil {
-					return onePlan(p, err)
-				}
-				if p.Steps = slices.DeleteFunc(p.Steps, func(s change.Step) bool { return s.Old == nil }); len(p.Steps) == 0 {
-					return nil, fmt.Errorf("group %q has no commit there to remove", args[0])
-				}
-				return onePlan(p, nil)
-			})
+			return c.run(change.Request{Group: args[0], Action: change.DeleteOffsets{Scope: scope}})
 		},
 	}
 	c = a.addChangeFlags(cmd)

@@ -126,7 +126,7 @@ func newPastChange(e journal.Entry, undoneBy int) pastChange {
 		c.UndoneBy = &undoneBy
 	}
 	for _, p := range e.Partitions {
-		c.Partitions = append(c.Partitions, pastMove{change.NewMove(p.Topic, p.Partition, p.Old, p.New), p.TopicID, p.Status})
+		c.Partitions = append(c.Partitions, pastMove{change.PastMove(p), p.TopicID, p.Status})
 	}
 	return c
 }

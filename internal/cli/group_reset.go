@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -39,7 +37,7 @@ time. It is in UTC unless it, or --timezone, says otherwise.`,
   tidemark group reset billing --topic orders:0,1 --shift-by -100 --execute
   tidemark group reset billing --all-topics --by-duration 2h --wait --execute
   tidemark group reset billing --from-file offsets.csv`,
-		Args: groupArgs("GROUP"),
+		Args: namedArgs("GROUP"),
 		RunE: func(_ *cobra.Command, args []string) error { return r.reset(args[0]) },
 	}
 	r.changeFlags = a.addChangeFlags(cmd)
@@ -71,7 +69,7 @@ func (r *groupReset) reset(group string) error {
 	case r.allTopics && len(r.topics) > 0:
 		return usageErrorf("give --topic or --all-topics, not both")
 	case flag == "--from-file":
-		return r.restore("reset", r.file, []string{group}, scope)
+		return r.restore(change.Restore{AsReset: true}, r.file, []string{group}, scope)
 	case !r.allTopics && len(r.topics) == 0:
 		return usageErrorf("say what to reset, with --topic or --all-topics")
 	}
@@ -79,17 +77,7 @@ func (r *groupReset) reset(group string) error {
 	if err != nil {
 		return usageErrorf("%s: %w", flag, err)
 	}
-	return r.run(func(ctx context.Context, engine *change.Engine) ([]*change.Plan, error) {
-		p, err := engine.PlanReset(ctx, group, scope, mode)
-		if err != nil {
-			return nil, err
-		}
-		if len(p.Steps) == 0 {
-			return nil, fmt.Errorf("group %q has no commits for --all-topics to reset: check its name, or give --topic", group)
-		}
-		p.Notes = append(p.Notes, notes...)
-		return onePlan(p, nil)
-	})
+	return r.run(change.Request{Group: group, Action: change.Reset{Scope: scope, Mode: mode}, Notes: notes})
 }
 
 // modeFlag returns the one mode that was given.
@@ -121,10 +109,6 @@ func (r *groupReset) mode(flag string) (mode change.Mode, notes []string, err er
 	case "--shift-by":
 		return change.ShiftBy(int64(r.shift)), nil, nil
 	case "--to-offset":
-		// Elsewhere -1 means the end. Clamped, it would replay the whole log.
-		if r.offset < 0 {
-			return mode, nil, fmt.Errorf("%d is not an offset: use --to-earliest, --to-latest or --shift-by", r.offset)
-		}
 		return change.ToOffset(int64(r.offset)), nil, nil
 	}
 	now := r.app.Now()

@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -36,10 +33,7 @@ are. If the file has a fault, or one of its groups is refused, nothing changes.`
 			if err != nil {
 				return err
 			}
-			if err := checkGroupNames(groups); err != nil {
-				return err
-			}
-			return c.restore("restore", args[0], groups, scope)
+			return c.restore(change.Restore{}, args[0], groups, scope)
 		},
 	}
 	c = a.addChangeFlags(cmd)
@@ -50,7 +44,7 @@ are. If the file has a fault, or one of its groups is refused, nothing changes.`
 }
 
 // restore moves the named groups, or all, to the file's offsets in scope.
-func (c *changeFlags) restore(action, path string, names []string, scope change.Scope) error {
+func (c *changeFlags) restore(action change.Restore, path string, names []string, scope change.Scope) error {
 	file, source, err := c.app.readOffsetFile(path)
 	if err != nil {
 		return err
@@ -62,30 +56,13 @@ func (c *changeFlags) restore(action, path string, names []string, scope change.
 	for _, warning := range file.Warnings {
 		c.app.warnf("%s: %s", source, warning)
 	}
-	targets := change.Targets{Action: action, Summary: "from " + source, ClusterID: file.ClusterID}
-	if !file.CreatedAt.IsZero() {
-		targets.Summary += ", taken " + file.CreatedAt.UTC().Format(time.RFC3339)
+	action.File, action.Source = file, source
+	requests := make([]change.Request, len(groups))
+	for i, g := range groups {
+		action.Offsets = g.Offsets
+		requests[i] = change.Request{Group: g.Name, Action: action}
 	}
-	return c.run(func(ctx context.Context, engine *change.Engine) (plans []*change.Plan, err error) {
-		var leftOut []string
-		for _, g := range groups {
-			targets.Offsets = g.Offsets
-			p, err := engine.PlanOffsets(ctx, g.Name, targets)
-			if err != nil {
-				return nil, err
-			}
-			if len(p.Steps) == 0 {
-				leftOut = append(leftOut, p.Risks...)
-			} else {
-				plans = append(plans, p)
-			}
-		}
-		if len(plans) == 0 {
-			return nil, fmt.Errorf("%s names no partition that exists:\n  %s", source, strings.Join(leftOut, "\n  "))
-		}
-		plans[0].Risks = append(plans[0].Risks, leftOut...)
-		return plans, nil
-	})
+	return c.run(requests...)
 }
 
 func (a *app) readOffsetFile(path string) (file *offsetfile.File, source string, err error) {

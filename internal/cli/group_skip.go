@@ -2,8 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -16,11 +14,11 @@ type groupSkip struct {
 	*changeFlags
 	topics []string
 	offset decimal
-	keep   change.Keep
+	action change.Skip
 }
 
 func (a *app) groupSkipCommand() *cobra.Command {
-	s := &groupSkip{keep: change.Keep{Render: savedRecord}}
+	s := &groupSkip{action: change.Skip{Render: savedRecord}}
 	cmd := &cobra.Command{
 		Use:   "skip GROUP --topic TOPIC:PARTITION",
 		Short: "Move a group past the one record that blocks it",
@@ -30,15 +28,15 @@ moves only once the copy is safe.`,
 		Example: `  tidemark group skip billing --topic orders:0
   tidemark group skip billing --topic orders:0 --offset 42 --save poison.json --execute
   tidemark group skip billing --topic orders:0 --dead-letter orders.dead --wait --execute`,
-		Args: groupArgs("GROUP"),
+		Args: namedArgs("GROUP"),
 		RunE: func(_ *cobra.Command, args []string) error { return s.skip(args[0]) },
 	}
 	s.changeFlags = a.addChangeFlags(cmd)
 	f := cmd.Flags()
 	f.StringArrayVar(&s.topics, "topic", nil, "the `topic:partition` that is blocked")
 	f.Var(&s.offset, "offset", "refuse unless the next record has this `offset`")
-	f.StringVar(&s.keep.File, "save", "", "first save the record, as JSON, to this new `file`")
-	f.StringVar(&s.keep.DeadLetter, "dead-letter", "", "first write the record to this `topic`, which must exist")
+	f.StringVar(&s.action.File, "save", "", "first save the record, as JSON, to this new `file`")
+	f.StringVar(&s.action.DeadLetter, "dead-letter", "", "first write the record to this `topic`, which must exist")
 	return cmd
 }
 
@@ -51,25 +49,13 @@ func (s *groupSkip) skip(group string) error {
 	switch {
 	case err != nil:
 		return err
-	case given("save") && s.keep.File == "", given("dead-letter") && s.keep.DeadLetter == "":
+	case given("save") && s.action.File == "", given("dead-letter") && s.action.DeadLetter == "":
 		return usageErrorf("--save and --dead-letter cannot be empty")
-	case s.keep.DeadLetter == partition.Topic:
-		return usageErrorf("--dead-letter must be another topic, or the group would meet the record again")
+	case given("offset"):
+		s.action.Offset = new(int64(s.offset))
 	}
-	// If the group gets past the record during a --wait, the next one is innocent.
-	pinned := given("offset")
-	return s.run(func(ctx context.Context, engine *change.Engine) ([]*change.Plan, error) {
-		p, err := engine.PlanSkip(ctx, group, partition, s.keep)
-		if err != nil {
-			return nil, err
-		}
-		next := decimal(p.Skipped.Record.Offset)
-		if pinned && next != s.offset {
-			return nil, fmt.Errorf("the next record of group %q on %s is at offset %d, not %d, so nothing was skipped", group, partition, next, s.offset)
-		}
-		pinned, s.offset = true, next
-		return onePlan(p, p.Skipped.CheckFile())
-	})
+	s.action.Partition = partition
+	return s.run(change.Request{Group: group, Action: s.action})
 }
 
 // savedRecord is the content of a --save file.

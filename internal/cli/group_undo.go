@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
 	"example.com/tidemark/internal/change"
@@ -22,18 +20,12 @@ It needs --force if the group has moved on, if retention has passed an old
 offset, or if a topic has been deleted or created again.`,
 		Example: `  tidemark group undo billing
   tidemark group undo billing --id 7 --execute`,
-		Args: groupArgs("GROUP"),
+		Args: namedArgs("GROUP"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := checkChangeID(cmd, id); err != nil {
 				return err
 			}
-			return c.run(func(ctx context.Context, engine *change.Engine) ([]*change.Plan, error) {
-				p, err := engine.PlanUndo(ctx, args[0], int(id))
-				if err == nil {
-					id = decimal(p.Undoes) // A --wait must not end on another change.
-				}
-				return onePlan(p, err)
-			})
+			return c.run(change.Request{Group: args[0], Action: change.Undo{ID: int(id)}})
 		},
 	}
 	c = a.addChangeFlags(cmd)

@@ -21,11 +21,15 @@ type site struct {
 
 // serve starts monitor or up. Without a bootstrap server, the command line uses up's broker.
 func serve(t *testing.T, bootstrap string, args ...string) *site {
-	s := &site{Runner: clitest.Runner{Bootstrap: bootstrap, Env: map[string]string{"TIDEMARK_STATE_DIR": t.TempDir()}}}
+	return serveAs(t, clitest.Runner{Bootstrap: bootstrap, Env: map[string]string{"TIDEMARK_STATE_DIR": t.TempDir()}}, args...)
+}
+
+func serveAs(t *testing.T, run clitest.Runner, args ...string) *site {
+	s := &site{Runner: run}
 	server := s.Start(t, append([]string{args[0], "--http", "127.0.0.1:0", "--interval", "100ms"}, args[1:]...)...)
 	server.Await(t, "Dashboard on")
 	s.Site = webtest.At(t, regexp.MustCompile(`Dashboard on (\S+)`).FindStringSubmatch(server.Stdout())[1])
-	if bootstrap == "" {
+	if s.Bootstrap == "" {
 		s.Bootstrap = regexp.MustCompile(`listening on (\S+)`).FindStringSubmatch(server.Stdout())[1]
 	}
 	return s

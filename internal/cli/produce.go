@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,11 +25,6 @@ const (
 	recordFraming     = 100      // at most this is added to a lone record's key and value
 	headerFraming     = 10
 )
-
-var produceCodecs = map[string]kgo.CompressionCodec{
-	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
-	"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
-}
 
 type produce struct {
 	*clientFlags
@@ -115,12 +109,9 @@ func (p *produce) run(ctx context.Context) error {
 }
 
 func (p *produce) options(settings *connect.Settings) ([]kgo.Opt, error) {
-	javaCodec, _ := settings.Get("compression.type")
-	librdkafkaCodec, _ := settings.Get("compression.codec")
-	name := cmp.Or(p.compression, javaCodec, librdkafkaCodec, "none")
-	codec, ok := produceCodecs[strings.ToLower(name)]
-	if !ok {
-		return nil, usageErrorf("unknown compression %q: want none, gzip, snappy, lz4 or zstd", name)
+	codec, err := settings.Compression(p.compression)
+	if err != nil {
+		return nil, usageErrorf("%w", err)
 	}
 	p.batchLimit.Store(defaultBatchLimit)
 	options := []kgo.Opt{

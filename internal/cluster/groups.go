@@ -53,11 +53,30 @@ func (c *Cluster) DescribeGroups(ctx context.Context, groups []string) map[strin
 	return scatter(ctx, c, groups, c.groupCoordinators, inBatches(c.askForGroups))
 }
 
-// askForGroups tries each protocol's call on the groups that the ones before it
-// disowned, since each call reports the others' groups as missing.
+// oddName reports whether Kafka stores a group of this name but may fail to say
+// that it is missing: the newer calls refuse the empty name, and a message that
+// quotes a very long one fails the whole request.
+func oddName(name string) bool { return name == "" || len(name) > 32000 }
+
 func (c *Cluster) askForGroups(ctx context.Context, broker int32, names []string, out answers[string, Group]) error {
+	var usual []string
+	for _, name := range names {
+		if !oddName(name) {
+			usual = append(usual, name)
+		} else if err := c.askEachProtocol(ctx, broker, []string{name}, out); err != nil {
+			return err
+		}
+	}
+	if len(usual) == 0 {
+		return nil
+	}
+	return c.askEachProtocol(ctx, broker, usual, out)
+}
+
+// askEachProtocol tries each protocol's call on the groups that the ones before it
+// disowned, since each call reports the others' groups as missing.
+func (c *Cluster) askEachProtocol(ctx context.Context, broker int32, names []string, out answers[string, Group]) error {
 	coordinator := c.broker(broker)
-	names = slices.Clone(names)
 	for _, describe := range []func(context.Context, int32, []string) ([]Result[Group], error){
 		c.describeConsumer, c.describeClassic, c.describeStreams,
 	} {
@@ -68,7 +87,8 @@ func (c *Cluster) askForGroups(ctx context.Context, broker int32, names []string
 			return err
 		}
 		for _, g := range groups {
-			disowned := errors.Is(g.Err, kerr.GroupIDNotFound) || errors.Is(g.Err, kerr.UnsupportedVersion)
+			disowned := errors.Is(g.Err, kerr.GroupIDNotFound) || errors.Is(g.Err, kerr.UnsupportedVersion) ||
+				oddName(g.Value.Name) && (errors.Is(g.Err, kerr.InvalidGroupID) || errors.Is(g.Err, kerr.UnknownServerError))
 			if !disowned && (g.Err != nil || g.Value.State != "Dead") {
 				g.Value.Coordinator = coordinator
 				out[g.Value.Name] = g

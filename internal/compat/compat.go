@@ -13,7 +13,6 @@ import (
 
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/cluster"
-	"example.com/tidemark/internal/journal"
 )
 
 // KafkaVersion is the release whose tool is matched.
@@ -136,20 +135,23 @@ func (r *run) abort(err error) {
 	r.notef("Cause: %v", err)
 }
 
+func (r *run) plan(ctx context.Context, group string, action change.Action) (*change.Plan, error) {
+	return r.engine.Plan(ctx, change.Request{Group: group, Action: action, KafkaTool: true})
+}
+
 // apply carries out a plan through the journal.
 func (r *run) apply(ctx context.Context, p *change.Plan) (*change.Result, error) {
-	p.Summary += " (consumer-groups)"
 	result, err := r.engine.Apply(ctx, p)
 	if result == nil {
 		return nil, err
 	}
-	if result.Unrecorded != nil {
-		r.notef("warning: the history will show change %d as unknown, though undo still works: %v", result.ID, result.Unrecorded)
+	for _, warning := range result.Warnings() {
+		r.notef("warning: %s", warning)
 	}
-	if result.Status != journal.Failed {
-		r.changed = append(r.changed, p.Group)
+	if group := p.Request().Group; result.Changed {
+		r.changed = append(r.changed, group)
 		if err != nil {
-			r.notef("warning: change %d to group %q may have taken effect, wholly or in part: %v", result.ID, p.Group, err)
+			r.notef("warning: change %d to group %q may have taken effect, wholly or in part: %v", result.ID, group, err)
 		}
 	}
 	return result, err

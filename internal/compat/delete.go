@@ -49,7 +49,7 @@ func (r *run) warnOfDryRun() {
 
 // deleteGroup turns the engine's refusals into those that the broker would have sent.
 func (r *run) deleteGroup(ctx context.Context, name string) error {
-	plan, err := r.engine.PlanDelete(ctx, name)
+	plan, err := r.plan(ctx, name, change.Delete{})
 	if err == nil {
 		_, err = r.apply(ctx, plan)
 	} else {
@@ -115,7 +115,10 @@ func (r *run) deleteOffsets(ctx context.Context) error {
 // The engine plans all or nothing, whereas Kafka deletes what it can, so the
 // partitions that the broker would refuse are kept out of the plan.
 func (r *run) removeCommits(ctx context.Context, group string, partitions []cluster.Partition, topics layout, results outcomes) error {
-	described := r.cluster.DescribeGroups(ctx, []string{group})[group]
+	if err := r.cluster.Locate(ctx, group); err != nil {
+		return unreadable(group, err)
+	}
+	described := r.describeGroups(ctx, []string{group})[group]
 	if errors.Is(described.Err, cluster.ErrGroupNotFound) {
 		return kerr.GroupIDNotFound
 	} else if described.Err != nil {
@@ -137,11 +140,10 @@ func (r *run) removeCommits(ctx context.Context, group string, partitions []clus
 	if len(scope.Partitions) == 0 {
 		return nil
 	}
-	plan, err := r.engine.PlanDeleteOffsets(ctx, group, scope)
+	plan, err := r.plan(ctx, group, change.DeleteOffsets{Scope: scope})
 	if err != nil {
 		return err
 	}
-	plan.WhileActive = true // The broker judges patterns, and members that are not consumers.
 	result, err := r.apply(ctx, plan)
 	if result == nil {
 		return err

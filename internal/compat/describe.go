@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"example.com/tidemark/internal/cluster"
 )
 
@@ -17,7 +19,7 @@ import (
 // what could be read, and then the error.
 func (r *run) describe(ctx context.Context) error {
 	names, incomplete := r.chosenGroups(ctx)
-	described := r.cluster.DescribeGroups(ctx, names)
+	described := r.describeGroups(ctx, names)
 	var groups []cluster.Group
 	for _, name := range names {
 		switch d := described[name]; {
@@ -129,4 +131,14 @@ func assignment(partitions []cluster.Partition) string {
 	}
 	slices.Sort(topics) // With the colon, so a-b comes before a.
 	return cmp.Or(strings.Join(topics, ";"), missing)
+}
+
+// describeGroups reaches the nameless group if there is one. If not, its name is
+// invalid, as it always is to Kafka's tool.
+func (r *run) describeGroups(ctx context.Context, names []string) map[string]cluster.Result[cluster.Group] {
+	described := r.cluster.DescribeGroups(ctx, names)
+	if errors.Is(described[""].Err, cluster.ErrGroupNotFound) {
+		described[""] = cluster.Result[cluster.Group]{Err: kerr.InvalidGroupID}
+	}
+	return described
 }

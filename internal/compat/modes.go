@@ -28,7 +28,7 @@ func (r *run) resetPlanner(ctx context.Context) (planner, error) {
 	}
 	mode, err := r.resetMode()
 	return func(ctx context.Context, group string) (*change.Plan, error) {
-		return r.engine.PlanReset(ctx, group, scope, mode)
+		return r.plan(ctx, group, change.Reset{Scope: scope, Mode: mode})
 	}, err
 }
 
@@ -118,8 +118,6 @@ func (r *run) filePlanner(path string) (planner, error) {
 		if len(offsets[group]) == 0 {
 			return nil, errNotInFile
 		}
-		return r.engine.PlanOffsets(ctx, group, change.Targets{
-			Action: "reset", Summary: "from " + path, ClusterID: file.ClusterID, Offsets: offsets[group],
-		})
+		return r.plan(ctx, group, change.Restore{File: file, Source: path, Offsets: offsets[group], AsReset: true})
 	}, nil
 }

@@ -18,9 +18,11 @@ const sideBySide = 16
 // groupReset is one group's part in a reset.
 type groupReset struct {
 	name string
-	plan *change.Plan // nil if there is an error
+	plan *change.Plan // nil if there is an error, or nothing to reset
 	err  error
 }
+
+func (g groupReset) ready() bool { return g.err == nil && g.plan != nil }
 
 // reset plans every group before it changes any, so that a mistake in the
 // arguments or the file changes nothing. A group that is active or not in the
@@ -33,12 +35,13 @@ func (r *run) reset(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.warnOfEffects(ctx, groups)
 	for i := range groups {
 		g := &groups[i]
-		if g.err == nil {
-			r.warnOfAdjustments(g.plan)
+		if g.ready() {
+			r.warnOfAdjustments(g.name, g.plan)
 		}
-		if g.err == nil && r.opts.has("execute") && len(g.plan.Steps) > 0 {
+		if g.ready() && r.opts.has("execute") {
 			g.err = r.commit(ctx, g.plan)
 		}
 		if g.err != nil && !r.passOver(*g) {
@@ -83,6 +86,8 @@ func (r *run) planResets(ctx context.Context) ([]groupReset, error) {
 			planning.Go(func() error {
 				if g.plan, g.err = plan(ctx, g.name); g.err == nil {
 					g.err = g.plan.Refusal()
+				} else if errors.Is(g.err, change.ErrNothingToReset) {
+					g.err = nil // Kafka's tool prints no row for it, and no error.
 				}
 				return fatalToReset(*g)
 			})
@@ -97,7 +102,7 @@ func (r *run) groupsToReset(ctx context.Context) ([]groupReset, error) {
 	if err != nil {
 		return nil, err
 	}
-	described := r.cluster.DescribeGroups(ctx, names)
+	described := r.describeGroups(ctx, names)
 	groups := make([]groupReset, len(names))
 	for i, name := range names {
 		groups[i].name = name
@@ -140,14 +145,29 @@ func (r *run) passOver(g groupReset) bool {
 	return true
 }
 
-func (r *run) warnOfAdjustments(p *change.Plan) {
-	for _, s := range p.Steps {
+func (r *run) warnOfEffects(ctx context.Context, groups []groupReset) {
+	var plans []*change.Plan
+	for _, g := range groups {
+		if g.ready() {
+			plans = append(plans, g.plan)
+		}
+	}
+	r.engine.AddWarnings(ctx, plans...)
+	for _, p := range plans {
+		for _, warning := range p.Warnings() {
+			r.notef("warning: group %q: %s", p.Request().Group, warning)
+		}
+	}
+}
+
+func (r *run) warnOfAdjustments(group string, p *change.Plan) {
+	for _, s := range p.Steps() {
 		switch s.Adjusted {
 		case change.ClampedToStart, change.ClampedToEnd:
-			r.notef("warning: offset %d is outside the log of %s, so group %q gets %d", s.Requested, s.Partition, p.Group, s.New.Offset)
+			r.notef("warning: offset %d is outside the log of %s, so group %q gets %d", s.Requested, s.Partition, group, s.New.Offset)
 		case change.NoRecordThatLate:
 			if r.opts.has("export") {
-				r.notef("warning: %s has no record that late, so group %q gets its end", s.Partition, p.Group)
+				r.notef("warning: %s has no record that late, so group %q gets its end", s.Partition, group)
 			} else {
 				r.printf("\nWarn: Partition %d from topic %s is empty. Falling back to latest known offset.\n", s.ID, s.Topic)
 			}
@@ -160,10 +180,10 @@ func (r *run) printResets(groups []groupReset) {
 	groupWidth := usual // A group counts even if it has no rows.
 	for _, g := range groups {
 		groupWidth = max(groupWidth, javaLength(g.name))
-		if g.err != nil {
+		if !g.ready() {
 			continue
 		}
-		for _, s := range g.plan.Steps {
+		for _, s := range g.plan.Steps() {
 			rows = append(rows, []string{g.name, s.Topic, decimal(s.ID), decimal(s.New.Offset)})
 		}
 	}

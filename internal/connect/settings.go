@@ -96,7 +96,25 @@ func (s *Settings) Options() []kgo.Opt {
 	if s.login != nil {
 		options = append(options, kgo.SASL(s.login))
 	}
-	return append(options, kgo.WithHooks(connectHook{s}))
+	codec, _ := s.Compression("") // Only a command that produces minds an unknown name.
+	return append(options, kgo.ProducerBatchCompression(codec), kgo.WithHooks(connectHook{s}))
+}
+
+var codecs = map[string]kgo.CompressionCodec{
+	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
+	"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+}
+
+// Compression returns the codec of this name, or else that of the settings. As in
+// Kafka's producer, the default is none: some services refuse franz-go's snappy.
+func (s *Settings) Compression(name string) (kgo.CompressionCodec, error) {
+	javaCodec, _ := s.Get("compression.type")
+	librdkafkaCodec, _ := s.Get("compression.codec")
+	name = cmp.Or(name, javaCodec, librdkafkaCodec, "none")
+	if codec, ok := codecs[strings.ToLower(name)]; ok {
+		return codec, nil
+	}
+	return kgo.NoCompression(), fmt.Errorf("unknown compression %q: want none, gzip, snappy, lz4 or zstd", name)
 }
 
 func (s *Settings) anonymousOptions() []kgo.Opt {

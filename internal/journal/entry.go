@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"time"
 
 	"example.com/tidemark/internal/verbatim"
@@ -32,11 +33,25 @@ type Entry struct {
 	Action    string          `json:"action"`
 	Summary   string          `json:"summary"`
 	// Undoes is the entry that this one reverses, or 0.
-	Undoes       int         `json:"undoes,omitempty"`
-	GroupExisted bool        `json:"group_existed"`
-	Status       Status      `json:"status"`
-	Partitions   []Partition `json:"partitions"`
+	Undoes       int    `json:"undoes,omitempty"`
+	GroupExisted bool   `json:"group_existed"`
+	Status       Status `json:"status"`
+	// Unanswered says that an attempt to write had no answer, even if a retry did.
+	Unanswered bool        `json:"unanswered,omitempty"`
+	Partitions []Partition `json:"partitions"`
 }
+
+// Changed reports whether the entry may have left the group other than it found it.
+func (e Entry) Changed() bool {
+	if e.Status == Failed {
+		return false
+	}
+	// An entry with no partitions is the deletion of a group that had no commits.
+	return !e.GroupExisted || len(e.Partitions) == 0 || slices.ContainsFunc(e.Partitions, Partition.changed)
+}
+
+// InDoubt reports whether a write of the entry could arrive at any later time.
+func (e Entry) InDoubt() bool { return e.Unanswered || e.Status == Unknown }
 
 // Partition is what a change found and meant to leave on one partition. A nil
 // commit is the absence of one.
@@ -49,19 +64,16 @@ type Partition struct {
 	Status    Status  `json:"status"`
 }
 
-// Commit is everything that a group stores for a partition.
+func (p Partition) changed() bool {
+	kept := p.Old == p.New || p.Old != nil && p.New != nil && *p.Old == *p.New
+	return !kept && p.Status != Failed
+}
+
+// Commit is the stored form of a commit.
 type Commit struct {
 	Offset      int64           `json:"offset"`
 	LeaderEpoch int32           `json:"leader_epoch"` // -1 is Kafka's value for none
 	Metadata    verbatim.String `json:"metadata"`
-}
-
-// Equal reports whether both are absent, or the same in every field.
-func (c *Commit) Equal(other *Commit) bool {
-	if c == nil || other == nil {
-		return c == other
-	}
-	return *c == *other
 }
 
 const formatVersion = 1

@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"example.com/tidemark/internal/text"
 	"example.com/tidemark/internal/verbatim"
 )
 
@@ -62,7 +63,8 @@ func Write(w io.Writer, f *File) error {
 	if err != nil {
 		return err
 	}
-	if len(data) >= MaxSize {
+	// The limit is on the bytes that Read will get, so escaping comes first.
+	if data = text.SafeJSON(data); len(data) >= MaxSize {
 		return fmt.Errorf("%w: back up fewer groups at a time", errTooLarge)
 	}
 	_, err = w.Write(append(data, '\n'))

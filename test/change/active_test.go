@@ -55,8 +55,7 @@ func TestActiveGroupIsRefused(t *testing.T) {
 
 func TestMemberJoinsBetweenPlanAndCommit(t *testing.T) {
 	withEachProtocol(t, func(t *testing.T, s *scene, protocol []kgo.Opt) {
-		plan, err := s.PlanReset(t.Context(), s.name, change.Scope{Topics: []string{s.name}}, change.ToLatest())
-		s.Must(err)
+		plan := s.MustPlan(s.name, change.Reset{Scope: change.Scope{Topics: []string{s.name}}, Mode: change.ToLatest()})
 
 		// The latest moment: after the last check, with the commit on its way.
 		join := sync.OnceFunc(func() { s.join(s.name, protocol) })

@@ -17,6 +17,7 @@ import (
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/change/changetest"
 	"example.com/tidemark/internal/cli/clitest"
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/test/harness"
 )
 
@@ -30,7 +31,7 @@ var (
 	at   = changetest.At
 	nine = time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
 	// tagged is a commit as an application with its own bookkeeping leaves it.
-	tagged = change.Commit{Offset: 4, LeaderEpoch: 0, Metadata: "batch=7 größe\n"}
+	tagged = cluster.Commit{Offset: 4, LeaderEpoch: 0, Metadata: "batch=7 größe\n"}
 )
 
 // scene is a topic and a group of one name. Partitions 0 and 1 hold ten

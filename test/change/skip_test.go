@@ -120,8 +120,7 @@ func TestSkipStaysPutUnlessTheRecordIsKept(t *testing.T) {
 		s.cluster.CreateTopic(t, dead, 1, "max.message.bytes=200")
 		says(t, s.group(1, "skip", append(skip, "--dead-letter", dead)...), "MESSAGE_TOO_LARGE", "was not changed")
 
-		plan, err := s.PlanSkip(t.Context(), s.name, change.Partition{Topic: s.name}, change.Keep{DeadLetter: dead})
-		s.Must(err)
+		plan := s.MustPlan(s.name, change.Skip{Partition: change.Partition{Topic: s.name}, DeadLetter: dead})
 		s.Timeout = 5 * time.Second
 		s.Wire.OnWrite(func() changetest.Fate { return changetest.LoseReply })
 		if result, err := s.Apply(t.Context(), plan); err == nil || result != nil && result.Status != journal.Failed {

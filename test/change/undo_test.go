@@ -17,10 +17,19 @@ import (
 
 func TestUndoRestoresEverything(t *testing.T) {
 	t.Parallel()
-	harness.OnBoth(t, func(t *testing.T, c *harness.Cluster) {
-		c.CreateTopic(t, harness.Name(t), changetest.Partitions)
-		changetest.New(t, c.Addr()).UndoRestoresEverything(harness.Name(t), 8)
-	})
+	kafka := harness.SharedKafka(t)
+	kafka.CreateTopic(t, harness.Name(t), changetest.Partitions)
+	changetest.New(t, kafka.Addr()).UndoRestoresEverything(harness.Name(t), 8)
+}
+
+// Not parallel: another test's open transaction would hide the latest commits in
+// the offsets topic.
+func TestCases(t *testing.T) {
+	for name, run := range changetest.Cases {
+		t.Run(name, func(t *testing.T) {
+			run(changetest.New(t, harness.SharedKafka(t).Addr()), harness.Name(t))
+		})
+	}
 }
 
 func TestOnePartitionFails(t *testing.T) {

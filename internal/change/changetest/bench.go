@@ -18,7 +18,6 @@ import (
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/journal"
-	"example.com/tidemark/internal/verbatim"
 )
 
 const patience = 2 * time.Minute
@@ -46,7 +45,7 @@ func New(t testing.TB, bootstrap string) *Bench {
 	}
 	b.Client = connect(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
 	b.Admin = kadm.NewClient(b.Client)
-	faulty := connect(kgo.Dialer(b.Wire.dial), kgo.RequestRetries(2), kgo.RetryBackoffFn(func(int) time.Duration { return time.Millisecond }))
+	faulty := connect(kgo.Dialer(b.Wire.dial))
 	b.Engine = &change.Engine{
 		Cluster: cluster.New(faulty, cluster.Options{RequestTimeout: patience}),
 		Journal: journal.At(b.StateDir), Now: time.Now, Timeout: patience,
@@ -72,17 +71,17 @@ func (b *Bench) Fill(topic string, partition int32, n int, start time.Time) {
 	b.Must(b.Client.ProduceSync(b.t.Context(), records...).FirstErr())
 }
 
-// Commits are a group's commits by "topic:partition".
-type Commits map[string]change.Commit
+// Commits are a group's commits by "topic:partition". Their Partition is left unset.
+type Commits map[string]cluster.Commit
 
 // At returns a commit with no metadata or leader epoch.
-func At(offset int64) change.Commit { return change.Commit{Offset: offset, LeaderEpoch: -1} }
+func At(offset int64) cluster.Commit { return cluster.Commit{Offset: offset, LeaderEpoch: -1} }
 
 // Commit stores one commit, as an application without a member would.
-func (b *Bench) Commit(group, topic string, partition int32, c change.Commit) {
+func (b *Bench) Commit(group, topic string, partition int32, c cluster.Commit) {
 	b.t.Helper()
 	var offsets kadm.Offsets
-	offsets.Add(kadm.Offset{Topic: topic, Partition: partition, At: c.Offset, LeaderEpoch: c.LeaderEpoch, Metadata: string(c.Metadata)})
+	offsets.Add(kadm.Offset{Topic: topic, Partition: partition, At: c.Offset, LeaderEpoch: c.LeaderEpoch, Metadata: c.Metadata})
 	b.Must(b.Admin.CommitAllOffsets(b.t.Context(), group, offsets))
 }
 
@@ -102,7 +101,9 @@ func (b *Bench) State(group string) Commits {
 	}
 	commits := Commits{}
 	fetched.Each(func(o kadm.OffsetResponse) {
-		commits[fmt.Sprintf("%s:%d", o.Topic, o.Partition)] = change.Commit{Offset: o.At, LeaderEpoch: o.LeaderEpoch, Metadata: verbatim.String(o.Metadata)}
+		if o.At >= 0 {
+			commits[fmt.Sprintf("%s:%d", o.Topic, o.Partition)] = cluster.Commit{Offset: o.At, LeaderEpoch: o.LeaderEpoch, Metadata: o.Metadata}
+		}
 	})
 	return commits
 }
@@ -112,7 +113,7 @@ func (b *Bench) State(group string) Commits {
 func (b *Bench) Expect(group string, want Commits) {
 	b.t.Helper()
 	if got := b.State(group); !maps.Equal(got, want) || (got == nil) != (want == nil) {
-		b.t.Fatalf("group %q has %#v, want %#v", group, got, want)
+		b.t.Fatalf("group %.40q has %.2000s, want %.2000s", group, fmt.Sprintf("%#v", got), fmt.Sprintf("%#v", want))
 	}
 }
 
@@ -124,10 +125,18 @@ func (b *Bench) History() []journal.Entry {
 	return history.Entries
 }
 
-// Do applies what a Plan method returned, and fails the test unless it is done.
-func (b *Bench) Do(p *change.Plan, err error) {
+// MustPlan plans an action on a group.
+func (b *Bench) MustPlan(group string, action change.Action) *change.Plan {
 	b.t.Helper()
+	p, err := b.Plan(b.t.Context(), change.Request{Group: group, Action: action})
 	b.Must(err)
-	_, err = b.Apply(b.t.Context(), p)
+	return p
+}
+
+// Do plans and applies an action, and fails the test unless it is done.
+func (b *Bench) Do(group string, action change.Action) *change.Result {
+	b.t.Helper()
+	result, err := b.Apply(b.t.Context(), b.MustPlan(group, action))
 	b.Must(err)
+	return result
 }

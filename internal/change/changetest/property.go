@@ -3,6 +3,7 @@ package changetest
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -10,20 +11,23 @@ import (
 	"time"
 
 	"example.com/tidemark/internal/change"
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/journal"
 	"example.com/tidemark/internal/offsetfile"
-	"example.com/tidemark/internal/verbatim"
 )
 
 const (
 	// Partitions is how many the topic given to UndoRestoresEverything must have.
-	Partitions = 3
+	// With the longest name or metadata, so many commits need several requests.
+	Partitions = 40
 	records    = 20
+	longest    = 32767 // a string in Kafka's records
 )
 
 // UndoRestoresEverything runs a history for each seed on an empty topic: random
-// changes and undos under random faults, each checked against what it reported,
-// then undos until none is left, which must bring back the first state.
+// changes, reruns and undos under random faults and kills, each checked against
+// what it reported, then undos until none is left, which must bring back the first
+// state. Backup then restore must be the identity. It uses the nameless group.
 func (b *Bench) UndoRestoresEverything(topic string, seeds uint64) {
 	start := time.Now().Add(-time.Hour)
 	for p := range int32(Partitions) {
@@ -34,7 +38,10 @@ func (b *Bench) UndoRestoresEverything(topic string, seeds uint64) {
 		b.t.Logf("seed %d", seed)
 		b.Journal = journal.At(b.t.TempDir())
 		h := &history{Bench: b, Rand: rand.New(rand.NewPCG(seed, 0)), topic: topic, start: start, seen: seen}
-		h.run(fmt.Sprintf("%s-%d", topic, seed))
+		prefix := fmt.Sprintf("%s-%d", topic, seed)
+		odd := []string{"", prefix + strings.Repeat("n", longest-len(prefix)), prefix + "\x00\n\x1b\u0085\ufeff,\"größe🙂 ", " " + prefix}
+		h.groups = []string{odd[seed%4], prefix + "-plain", prefix + "-new"}
+		h.run()
 	}
 	b.t.Logf("outcomes: %v", seen)
 	if len(seen) < 4 {
@@ -51,82 +58,114 @@ type history struct {
 	seen   map[journal.Status]int
 }
 
-func (h *history) run(prefix string) {
-	h.groups = []string{prefix + "-a", prefix + "-b", prefix + "-new"}
+func (h *history) run() {
+	first := map[string]Commits{}
 	for _, group := range h.groups[:2] {
 		for _, p := range h.partitions() {
-			h.Commit(group, h.topic, p.ID, change.Commit{Offset: h.Int64N(records + 5), LeaderEpoch: h.Int32N(2) - 1, Metadata: verbatim.String(h.metadata())})
+			h.Commit(group, h.topic, p.ID, cluster.Commit{Offset: h.Int64N(records + 5), LeaderEpoch: h.Int32N(2) - 1, Metadata: h.metadata()})
 		}
-	}
-	first := map[string]Commits{}
-	for _, group := range h.groups {
 		first[group] = h.State(group)
 	}
-	for range 12 {
-		// Many random requests make no sense, such as a skip with no commit.
-		if p, err := h.randomPlan(h.group()); err == nil {
-			h.applyUnderFault(p)
+	for range 10 {
+		r := change.Request{Group: h.group(), Action: h.randomAction()}
+		for range 1 + h.IntN(3)/2 {
+			// Many random requests make no sense, such as a skip with no commit.
+			if p, err := h.Plan(h.t.Context(), r); err == nil {
+				h.applyUnderFault(p)
+			}
 		}
 	}
 	for _, group := range h.groups {
-		for range 200 { // Under faults, an undo may take several tries.
-			p, err := h.PlanUndo(h.t.Context(), group, 0)
-			if errors.Is(err, change.ErrNothingToUndo) {
-				break
-			}
-			h.Must(err)
-			h.applyUnderFault(p)
-		}
+		h.undoAll(group)
 		h.Expect(group, first[group])
+	}
+	h.backupThenRestore(first)
+}
+
+func (h *history) undoAll(group string) {
+	for range 200 { // Under faults, an undo may take several tries.
+		p, err := h.Plan(h.t.Context(), change.Request{Group: group, Action: change.Undo{}})
+		if errors.Is(err, change.ErrNothingToUndo) {
+			return
+		}
+		h.Must(err)
+		h.applyUnderFault(p)
+	}
+	h.t.Fatal("the undos do not come to an end")
+}
+
+// backupThenRestore restores over the groups as they are, and then after their
+// deletion. Only there is an offset past the end clamped.
+func (h *history) backupThenRestore(state map[string]Commits) {
+	for _, group := range h.groups[:2] {
+		restore, want := h.ThroughAFile(group), maps.Clone(state[group])
+		if h.Do(group, restore).Changed {
+			h.t.Fatal("restoring a fresh backup changed the group")
+		}
+		h.Expect(group, want)
+		h.Do(group, change.Delete{})
+		h.Do(group, restore)
+		for p, c := range want {
+			if c.Offset > records {
+				want[p] = cluster.Commit{Offset: records, LeaderEpoch: -1, Metadata: c.Metadata}
+			}
+		}
+		h.Expect(group, want)
+		h.Do(group, change.Delete{})
 	}
 }
 
 func (h *history) group() string { return h.groups[h.IntN(len(h.groups))] }
 
-func (h *history) metadata() string { return []string{"", "", "batch=7", "größe\n"}[h.IntN(4)] }
+func (h *history) metadata() string {
+	return []string{"", "", "batch=7", "größe\n\x00\u0085", "\xff", strings.Repeat("語", 4096)}[h.IntN(6)]
+}
 
 func (h *history) partitions() []change.Partition {
+	among := []int{3, 3, Partitions}[h.IntN(3)]
 	var chosen []change.Partition
-	for _, id := range h.Perm(Partitions)[:1+h.IntN(Partitions)] {
+	for _, id := range h.Perm(among)[:among-h.IntN(3)] {
 		chosen = append(chosen, change.Partition{Topic: h.topic, ID: int32(id)})
 	}
 	return chosen
 }
 
-func (h *history) randomPlan(group string) (*change.Plan, error) {
-	ctx, scope := h.t.Context(), change.Scope{Partitions: h.partitions()}
+func (h *history) randomAction() change.Action {
+	scope := change.Scope{Partitions: h.partitions()}
 	switch h.IntN(9) {
 	case 0:
-		return h.PlanDelete(ctx, group)
+		return change.Delete{}
 	case 1:
-		return h.PlanDeleteOffsets(ctx, group, scope)
+		return change.DeleteOffsets{Scope: scope}
 	case 2:
-		return h.PlanCopy(ctx, h.group(), group, scope)
+		return change.Copy{From: h.group(), Scope: scope}
 	case 3:
-		return h.PlanSkip(ctx, group, scope.Partitions[0], change.Keep{})
+		return change.Skip{Partition: scope.Partitions[0]}
 	case 4:
-		return h.PlanUndo(ctx, group, 0)
+		return change.Undo{}
 	case 5:
-		return h.PlanOffsets(ctx, group, h.targets(scope.Partitions))
+		return h.restore(scope.Partitions)
 	case 6:
-		// The broker rejects partition 0, which may be the only one.
-		targets := h.targets([]change.Partition{{Topic: h.topic}, {Topic: h.topic, ID: 1}}[:1+h.IntN(2)])
-		targets.Offsets[0].Metadata = strings.Repeat("x", 5000)
-		return h.PlanOffsets(ctx, group, targets)
+		// The broker rejects the first partition, which may be the only one.
+		restore := h.restore(scope.Partitions[:min(len(scope.Partitions), 1+h.IntN(2))])
+		restore.Offsets[0].Metadata = strings.Repeat("x", 5000)
+		return restore
 	}
 	modes := []change.Mode{
 		change.ToEarliest(), change.ToLatest(), change.ToCurrent(), change.ToOffset(h.Int64N(2 * records)),
 		change.ShiftBy(h.Int64N(2*records) - records), change.ToTime(h.start.Add(time.Duration(h.IntN(2*records)) * time.Minute)),
 	}
-	return h.PlanReset(ctx, group, scope, modes[h.IntN(len(modes))])
+	return change.Reset{Scope: scope, Mode: modes[h.IntN(len(modes))]}
 }
 
-func (h *history) targets(partitions []change.Partition) change.Targets {
-	targets := change.Targets{Action: "restore"}
+// restore has metadata as a backup of Kafka would, which keeps only UTF-8.
+func (h *history) restore(partitions []change.Partition) change.Restore {
+	restore := change.Restore{File: &offsetfile.File{}}
 	for _, p := range partitions {
-		targets.Offsets = append(targets.Offsets, offsetfile.Offset{Topic: p.Topic, Partition: p.ID, Offset: h.Int64N(records + 5), Metadata: h.metadata()})
+		metadata := strings.ToValidUTF8(h.metadata(), "?")
+		restore.Offsets = append(restore.Offsets, offsetfile.Offset{Topic: p.Topic, Partition: p.ID, Offset: h.Int64N(records + 5), Metadata: metadata})
 	}
-	return targets
+	return restore
 }
 
 func (h *history) applyUnderFault(p *change.Plan) {
@@ -135,7 +174,8 @@ func (h *history) applyUnderFault(p *change.Plan) {
 		{LoseReply, Deliver}, {LoseRequest, Deliver}, {Deliver, LoseRequest}, {LoseReply, LoseRequest},
 	}[h.IntN(9)]
 	killed := h.IntN(5) == 0
-	h.t.Logf("%s: %s %s, fates %v, killed %t", p.Group, p.Action, p.Summary, fates, killed)
+	r := p.Report(nil, nil)
+	h.t.Logf("%.20q: %s %.60s, fates %v, killed %t", r.Group, r.Action, r.Summary, fates, killed)
 
 	var mu sync.Mutex
 	var atFirstWrite []journal.Entry
@@ -172,18 +212,17 @@ func (h *history) applyUnderFault(p *change.Plan) {
 }
 
 func (h *history) checkReport(p *change.Plan, result *change.Result) {
-	state := h.State(p.Group)
-	for i, step := range p.Steps {
-		var now *change.Commit
-		if c, ok := state[step.String()]; ok {
-			now = &c
-		}
+	state := h.State(p.Request().Group)
+	for i, step := range p.Steps() {
+		now, committed := state[step.String()]
+		now.Partition = step.Partition
+		holds := func(c *cluster.Commit) bool { return c == nil && !committed || c != nil && committed && *c == now }
 		status := result.Outcomes[i].Status
-		if status == journal.Done && !now.Equal(step.New) || status == journal.Failed && !now.Equal(step.Old) {
-			h.t.Fatalf("%s, planned from %v to %v, is reported as %s but holds %v", step.Partition, step.Old, step.New, status, now)
+		if status == journal.Done && !holds(step.New) || (status == journal.Failed || !result.Changed) && !holds(step.Old) {
+			h.t.Fatalf("%s, planned from %.80v to %.80v, is reported as %s but holds %.80v", step.Partition, step.Old, step.New, status, now)
 		}
 	}
-	if p.DeletesGroup && result.Status == journal.Done && state != nil {
+	if p.Report(nil, nil).DeletesGroup && result.Status == journal.Done && state != nil {
 		h.t.Fatal("the group is reported as deleted but exists")
 	}
 }

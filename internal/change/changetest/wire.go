@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"io"
 	"net"
+	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -18,11 +20,27 @@ const (
 	Deliver     Fate = iota
 	LoseRequest      // the connection breaks before the broker has the request
 	LoseReply        // it breaks once the broker has acted
+	Hold             // it breaks for the client, and the broker gets the request at Release
 )
 
 // Wire lies between the engine and the brokers.
 type Wire struct {
 	hook atomic.Pointer[func() Fate]
+	held atomic.Pointer[wireConn]
+}
+
+// Release delivers the request that was held, and waits for the broker's reply.
+func (w *Wire) Release() error {
+	c := w.held.Load()
+	defer c.Conn.Close()
+	if err := c.SetDeadline(time.Time{}); err != nil {
+		return err
+	}
+	if _, err := c.Conn.Write(c.request); err != nil {
+		return err
+	}
+	_, err := c.Conn.Read(make([]byte, 1))
+	return err
 }
 
 // OnWrite has hook called before each request that changes a group or produces
@@ -47,6 +65,14 @@ type wireConn struct {
 	net.Conn
 	wire      *Wire
 	loseReply atomic.Bool
+	request   []byte // that is held
+}
+
+func (c *wireConn) Close() error {
+	if c.wire.held.Load() == c {
+		return nil
+	}
+	return c.Conn.Close()
 }
 
 // Write relies on the client writing each request in one piece.
@@ -63,11 +89,18 @@ func (c *wireConn) Write(request []byte) (int, error) {
 		c.Close()
 	case LoseReply:
 		c.loseReply.Store(true)
+	case Hold:
+		c.request = slices.Clone(request)
+		c.wire.held.Store(c)
+		return len(request), nil
 	}
 	return c.Conn.Write(request)
 }
 
 func (c *wireConn) Read(p []byte) (int, error) {
+	if c.wire.held.Load() == c {
+		return 0, io.EOF
+	}
 	n, err := c.Conn.Read(p)
 	if c.loseReply.Load() {
 		c.Close()

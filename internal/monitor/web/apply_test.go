@@ -39,7 +39,7 @@ func TestAppliesExactlyThePlanShownAndOnlyOnce(t *testing.T) {
 	s.wantCommit("billing", 5)
 
 	for form, want := range map[string]string{
-		"action=reset&mode=time&value=03/04/2026": "03/04/2026", "action=reset&mode=offset&value=-1": "whole number",
+		"action=reset&mode=time&value=03/04/2026": "03/04/2026", "action=reset&mode=offset&value=-1": "is not an offset", "action=reset&mode=offset&value=1e3": "whole number",
 		"action=reset&mode=earliest&value=2h": "takes no value", "action=skip&partition=orders": "one partition", "action=undo": "by its number",
 	} {
 		page, _ := s.Plan("billing", form)

@@ -1,7 +1,7 @@
 package web
 
 import (
-	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strconv"
@@ -72,44 +72,45 @@ func (s *Server) makePlan(r *http.Request) (view, error) {
 	if _, err := s.writer(r); err != nil {
 		return view{}, err
 	}
+	action, err := parseAction(r.PostForm.Get, s.Now())
+	if err != nil {
+		return view{}, err
+	}
 	var id string
-	err := s.WithEngine(r.Context(), func(engine *change.Engine) error {
-		plan, err := s.planFor(r.Context(), engine, r.Form.Get("name"), r.PostForm.Get)
+	err = s.WithEngine(r.Context(), func(engine *change.Engine) error {
+		plans, err := engine.PlanAll(r.Context(), change.Request{Group: r.Form.Get("name"), Action: action})
 		if err == nil {
-			engine.AddTimes(r.Context(), plan)
-			id = s.plans.add(plan, s.Now())
+			engine.Review(r.Context(), plans...)
+			id = s.plans.add(plans[0], s.Now())
 		}
 		return err
 	})
+	if _, invalid := errors.AsType[change.InvalidError](err); invalid {
+		err = badInput(err.Error())
+	}
 	return view{redirect: link("/plan", "id", id)}, err
 }
 
-func (s *Server) planFor(ctx context.Context, engine *change.Engine, group string, field func(string) string) (*change.Plan, error) {
+func parseAction(field func(string) string, now time.Time) (change.Action, error) {
 	switch field("action") {
 	case "reset":
 		scope, err := parseScope(field("scope"))
 		if err != nil {
 			return nil, err
 		}
-		mode, err := parseMode(field("mode"), strings.TrimSpace(field("value")), s.Now())
-		if err != nil {
-			return nil, err
-		}
-		return engine.PlanReset(ctx, group, scope, mode)
+		mode, err := parseMode(field("mode"), strings.TrimSpace(field("value")), now)
+		return change.Reset{Scope: scope, Mode: mode}, err
 	case "skip":
 		partition, err := parsePartition(field("partition"))
-		if err != nil {
-			return nil, err
-		}
-		return engine.PlanSkip(ctx, group, partition, change.Keep{DeadLetter: strings.TrimSpace(field("dead-letter"))})
+		return change.Skip{Partition: partition, DeadLetter: strings.TrimSpace(field("dead-letter"))}, err
 	case "delete":
-		return engine.PlanDelete(ctx, group)
+		return change.Delete{}, nil
 	case "undo":
 		id, err := strconv.Atoi(field("id"))
 		if err != nil || id < 1 {
 			return nil, badInput("Name the change to undo by its number.")
 		}
-		return engine.PlanUndo(ctx, group, id)
+		return change.Undo{ID: id}, nil
 	}
 	return nil, badInput("Choose reset, skip, delete or undo.")
 }
@@ -144,7 +145,7 @@ func parseMode(mode, value string, now time.Time) (change.Mode, error) {
 		return change.ToTime(at.Truncate(time.Millisecond)), nil
 	case "offset", "shift":
 		n, err := strconv.ParseInt(value, 10, 64)
-		if err != nil || mode == "offset" && n < 0 {
+		if err != nil {
 			return change.Mode{}, badInput("An offset is a whole number, such as 4500, and a shift may be negative, such as -100.")
 		}
 		if mode == "shift" {

@@ -32,6 +32,7 @@ type shownPlan struct {
 	plan *change.Plan
 	// outcome is nil until it has been applied, or that was tried.
 	outcome *change.Report
+	changed bool
 }
 
 var errPlanGone = problem(http.StatusGone, "That plan has expired", "Nothing was changed by this request. Make a new plan from the group's page.")
@@ -65,8 +66,8 @@ func (store *planStore) close() {
 // planView is the page of a plan, before or after it is applied.
 type planView struct {
 	change.Report
-	PlanID string
-	Tried  bool
+	PlanID          string
+	Tried, Undoable bool
 	// Forceable is set if only the plan's risks stand in its way.
 	Forceable bool
 	Record    string
@@ -79,15 +80,13 @@ func (s *Server) planPage(r *http.Request) (view, error) {
 	v := planView{PlanID: r.Form.Get("id")}
 	err := s.plans.with(v.PlanID, s.Now(), func(shown *shownPlan) error {
 		if v.Tried = shown.outcome != nil; v.Tried {
-			v.Report = *shown.outcome
+			v.Report, v.Undoable = *shown.outcome, shown.changed
 			return nil
 		}
 		refusal := shown.plan.Refusal()
 		v.Report = shown.plan.Report(nil, refusal)
 		_, v.Forceable = errors.AsType[*change.RiskError](refusal)
-		if shown.plan.Skipped != nil {
-			v.Record = s.showRecord(shown.plan.Skipped.Record)
-		}
+		v.Record = s.showRecord(shown.plan.Skipped())
 		return nil
 	})
 	return view{template: "plan.html", title: "Plan for " + v.Group, data: v}, err
@@ -106,9 +105,11 @@ func (s *Server) applyPlan(r *http.Request) (view, error) {
 		// A closed tab must not cut a change in half. The engine has its own timeouts.
 		ctx := context.WithoutCancel(r.Context())
 		return s.WithEngine(ctx, func(engine *change.Engine) error {
-			engine.User, shown.plan.Force = user, r.PostForm.Get("force") == "true"
+			if engine.User = user; r.PostForm.Get("force") == "true" {
+				shown.plan = shown.plan.WithRisksAccepted()
+			}
 			result, err := engine.Apply(ctx, shown.plan)
-			shown.outcome = new(shown.plan.Report(result, err))
+			shown.outcome, shown.changed = new(shown.plan.Report(result, err)), result != nil && result.Changed
 			return nil
 		})
 	})

@@ -1,0 +1,79 @@
+package change_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/tidemark/broker/brokertest"
+	"example.com/tidemark/internal/change"
+	"example.com/tidemark/internal/change/changetest"
+	"example.com/tidemark/internal/journal"
+)
+
+func TestCases(t *testing.T) {
+	t.Parallel()
+	for name, run := range changetest.Cases {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			run(changetest.New(t, brokertest.Start(t).Addr()), "billing")
+		})
+	}
+}
+
+func TestWritesShrinkToWhatTheCoordinatorStores(t *testing.T) {
+	fake, b := start(t)
+	long := strings.Repeat("n", 249)
+	b.CreateTopic(long, 6000)
+	want := b.Fleet(long, long, 6000, changetest.At(0))
+	fake.Fault(kfake.Fault{
+		Keys: []kmsg.Key{kmsg.OffsetCommit}, Err: kerr.UnknownServerError, Count: -1,
+		When: func(req kmsg.Request) bool { return len(req.(*kmsg.OffsetCommitRequest).Topics[0].Partitions) > 300 },
+	})
+	fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.DeleteGroups}, Err: kerr.UnknownServerError})
+	b.Do(long, change.Delete{})
+	b.Expect(long, nil)
+	b.Do(long, change.Undo{})
+	b.Expect(long, want)
+}
+
+func TestACoordinatorThatStoresNothingIsGivenUpOn(t *testing.T) {
+	fake, b := start(t)
+	fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Err: kerr.UnknownServerError, Count: -1})
+	result, err := b.Apply(t.Context(), b.MustPlan("billing", change.Reset{Scope: orders, Mode: change.ToLatest()}))
+	if err == nil || result.Outcomes[0].Status != journal.Unknown || result.Outcomes[1].Status != journal.Failed {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+}
+
+// The fake, like Event Hubs, has no offsets topic.
+func TestAGroupThatIsNotListedIsStillAskedAbout(t *testing.T) {
+	fake, b := start(t)
+	fake.ControlKey(kmsg.ListGroups.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		fake.KeepControl()
+		return req.ResponseKind(), nil, true
+	})
+	if offsets := b.ThroughAFile("billing").Offsets; len(offsets) != 1 {
+		t.Errorf("the backup holds %v", offsets)
+	}
+	b = changetest.New(t, strings.Join(fake.ListenAddrs(), ",")) // It remembers no coordinator.
+	b.Do("billing", change.Reset{Scope: orders, Mode: change.ToLatest()})
+	b.Do("billing", change.Undo{})
+	fetched, err := b.Admin.FetchOffsets(t.Context(), "billing")
+	if got := fetched["orders"]; err != nil || len(got) != 1 || got[0].At != 4 {
+		t.Fatalf("got %v, %v", got, err)
+	}
+}
+
+func TestAPlanCannotBeAlteredThroughWhatItReturns(t *testing.T) {
+	_, b := start(t)
+	plan := b.MustPlan("billing", change.Reset{Scope: orders, Mode: change.ToOffset(7)})
+	plan.Steps()[0].New.Offset = 1
+	*plan.Report(nil, nil).Partitions[1].NewOffset = 1
+	_, err := b.Apply(t.Context(), plan)
+	b.Must(err)
+	b.Expect("billing", changetest.Commits{"orders:0": changetest.At(7), "orders:1": changetest.At(7)})
+}
