@@ -79,6 +79,8 @@ components:
         lost: {type: integer, format: int64, nullable: true}
         time_lag_seconds: {type: number, nullable: true, description: The largest of its rows.}
         time_lag_exact: {type: boolean}
+        time_lag_min_seconds: {type: number, nullable: true, description: The time lag is at least this. Null if that is not proven.}
+        time_lag_max_seconds: {type: number, nullable: true, description: The time lag is at most this. Null if that is not proven.}
         offsets_expire_at: {type: string, format: date-time, nullable: true, description: When the broker may forget its commits.}
         ignored: {type: boolean, description: "It raises no alert, whatever its verdict."}
         offsets_expire_exact: {type: boolean, description: False for an estimate.}
@@ -107,7 +109,8 @@ components:
     Partition:
       type: object
       required: [topic, partition, committed, log_start, last_stable, high_watermark, lag, unread, unread_exact, lost,
-                 time_lag_seconds, time_lag_exact, loss_at, verdict, member_id, client_id, host, error]
+                 time_lag_seconds, time_lag_exact, time_lag_min_seconds, time_lag_max_seconds,
+                 loss_at, verdict, member_id, client_id, host, error]
       properties:
         topic: {type: string}
         partition: {type: integer, format: int32}
@@ -121,6 +124,8 @@ components:
         lost: {type: integer, format: int64, nullable: true, description: Offsets deleted before the group read them.}
         time_lag_seconds: {type: number, nullable: true, description: The age of the oldest unread record.}
         time_lag_exact: {type: boolean, description: False for an estimate.}
+        time_lag_min_seconds: {type: number, nullable: true, description: The time lag is at least this. Null if that is not proven.}
+        time_lag_max_seconds: {type: number, nullable: true, description: The time lag is at most this. Null if that is not proven.}
         loss_at: {type: string, format: date-time, nullable: true, description: When retention may first delete that record.}
         verdict: {$ref: "#/components/schemas/Verdict"}
         member_id: {type: string, nullable: true}

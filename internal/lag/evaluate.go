@@ -57,6 +57,7 @@ func (g *Group) sum() {
 		g.TimeLagExact = g.TimeLagExact && (r.TimeLagExact || r.Committed == nil)
 	}
 	g.TimeLagExact = g.TimeLagExact && g.TimeLag != nil
+	g.sumBounds()
 	if g.Verdict > OK {
 		g.Cause = g.Worst().Cause
 	}
@@ -125,10 +126,12 @@ func (r *Row) fillBacklog(f *figures, p *Position, now time.Time) {
 	case r.Committed == nil, b.Obstacle == ReadFailed:
 	case b.Count == 0:
 		r.TimeLag, r.TimeLagExact = set(&f.timeLag, 0), true
+		r.fillBounds(f, b, now)
 	case b.Oldest.IsZero():
 		r.Error = new(b.Err.Error())
 	default:
-		r.TimeLag, r.TimeLagExact = set(&f.timeLag, Seconds(max(now.Sub(b.Oldest), 0).Milliseconds())/1000), b.OldestExact
+		r.TimeLag, r.TimeLagExact = set(&f.timeLag, ageAt(now, b.Oldest)), b.OldestExact
+		r.fillBounds(f, b, now)
 		// JSON cannot hold the year of a timestamp that was written in microseconds.
 		if at := b.Oldest.Add(p.Log.Retention).UTC(); p.Log.Retention > 0 && at.Year() <= 9999 {
 			r.LossAt = set(&f.lossAt, at)

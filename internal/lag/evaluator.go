@@ -13,6 +13,7 @@ type Evaluator struct {
 type figures struct {
 	lag, unread, lost int64
 	timeLag           Seconds
+	least, most       Seconds // the bounds on timeLag
 	lossAt            time.Time
 }
 

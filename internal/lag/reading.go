@@ -141,6 +141,8 @@ type Backlog struct {
 	// records, Obstacle says why.
 	Oldest      time.Time
 	OldestExact bool
+	// NotBefore and NotAfter bound an Oldest that is an estimate. Each is zero unless it is proven.
+	NotBefore, NotAfter time.Time
 
 	// Obstacle is why the first record's time was not read, and Err words it.
 	Obstacle Obstacle

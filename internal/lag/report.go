@@ -26,6 +26,8 @@ type Group struct {
 	Lost            *int64     `json:"lost"`
 	TimeLag         *Seconds   `json:"time_lag_seconds"`
 	TimeLagExact    bool       `json:"time_lag_exact"`
+	TimeLagMin      *Seconds   `json:"time_lag_min_seconds"`
+	TimeLagMax      *Seconds   `json:"time_lag_max_seconds"`
 	OffsetsExpireAt *time.Time `json:"offsets_expire_at"`
 	Ignored         bool       `json:"ignored"`
 	Rows            []Row      `json:"partitions"`
@@ -59,6 +61,8 @@ type Row struct {
 	Lost          *int64     `json:"lost"`
 	TimeLag       *Seconds   `json:"time_lag_seconds"`
 	TimeLagExact  bool       `json:"time_lag_exact"`
+	TimeLagMin    *Seconds   `json:"time_lag_min_seconds"`
+	TimeLagMax    *Seconds   `json:"time_lag_max_seconds"`
 	LossAt        *time.Time `json:"loss_at"`
 	Verdict       Verdict    `json:"verdict"`
 	MemberID      *string    `json:"member_id"`
