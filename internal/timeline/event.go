@@ -1,6 +1,11 @@
 package timeline
 
-import "time"
+import (
+	"math"
+	"time"
+
+	"example.com/tidemark/internal/cluster"
+)
 
 // Kind says what happened to a group.
 type Kind string
@@ -29,6 +34,9 @@ type Event struct {
 	// AsOf is the last time at which the group stood where it did before the event, so
 	// that a reset as of then takes it back. It is nil if there is nothing to take back.
 	AsOf *time.Time `json:"as_of"`
+	// Joined and Left are set for a rebalance. Its partitions are what may be read again.
+	Joined []Member `json:"joined,omitempty"`
+	Left   []Member `json:"left,omitempty"`
 }
 
 // Range is the offsets of one partition that an event concerns. It includes From and
@@ -38,4 +46,23 @@ type Range struct {
 	Partition int32  `json:"partition"`
 	From      int64  `json:"from"`
 	To        int64  `json:"to"`
+}
+
+// NewRange returns a range of a partition.
+func NewRange(p cluster.Partition, from, to int64) Range {
+	return Range{Topic: p.Topic, Partition: p.ID, From: from, To: to}
+}
+
+// Name returns the range's partition.
+func (r Range) Name() cluster.Partition { return cluster.Partition{Topic: r.Topic, ID: r.Partition} }
+
+// Size counts the range's offsets.
+func (r Range) Size() int64 { return max(r.From-r.To, r.To-r.From) }
+
+// Offsets sums the sizes of ranges, up to the largest int64.
+func Offsets(ranges []Range) (sum int64) {
+	for _, r := range ranges {
+		sum += min(r.Size(), math.MaxInt64-sum)
+	}
+	return sum
 }

@@ -31,6 +31,12 @@ type Record struct {
 	TopicID [16]byte
 	// Members is all of them, for Settled.
 	Members []Member
+	// Orphaned is the partitions of the members that left, for Settled. It is nil if the
+	// source cannot tell, and any partition may then be one.
+	Orphaned []cluster.Partition
+	// Classic marks a Settled record of a classic group, whose commits start to age
+	// only once it is empty.
+	Classic bool
 }
 
 // Fact is the kind of a record.
@@ -57,6 +63,11 @@ type Coverage struct {
 	// From is the earliest time for which it knows where the group stood on every
 	// partition. Before that, a missing record does not mean that there was no commit.
 	From time.Time
+	// Compacted says that what is missing before From went by compaction, which takes a
+	// partition's oldest commits first. Each partition is then known from its first record
+	// on, and from Listed on, every partition that had a commit has some record.
+	Compacted bool
+	Listed    time.Time
 	// Until is the latest time that it knows of.
 	Until time.Time
 	// Gaps are the spans after From in which commits may have gone unrecorded.
@@ -65,3 +76,14 @@ type Coverage struct {
 
 // Span is a stretch of time.
 type Span struct{ From, Until time.Time }
+
+// Stamp writes a time to the millisecond, in a form that --as-of reads.
+func Stamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
+
+// before is the last time at which the record's fact was certainly not yet true.
+func (r *Record) before() time.Time {
+	if r.Since.IsZero() || !r.Since.Before(r.At) {
+		return r.At.Add(-time.Millisecond)
+	}
+	return r.Since
+}
