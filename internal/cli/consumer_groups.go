@@ -13,6 +13,7 @@ import (
 
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/compat"
+	"example.com/tidemark/internal/config"
 	"example.com/tidemark/internal/text"
 )
 
@@ -42,18 +43,12 @@ func isKafkaTool(program string) bool {
 // for Kafka's tool does not expect them, and must not get another's credentials.
 func runAsKafkaTool(ctx context.Context, args []string, env Env) int {
 	a := &app{Env: env}
-	a.Getenv = func(name string) string {
-		if name == envBootstrap || name == envCommandConfig {
-			return ""
-		}
-		return env.Getenv(name)
-	}
-	return a.consumerGroups(ctx, args)
+	return a.without(envBootstrap, envCommandConfig).consumerGroups(ctx, args)
 }
 
 // consumerGroups exits 1 for a mistake in the arguments too, as Kafka's tool does.
 func (a *app) consumerGroups(ctx context.Context, args []string) int {
-	c := &clientFlags{app: a}
+	c := &clientFlags{app: a.without(envCluster), loadedFile: config.Empty()} // It never reads tidemark.yaml.
 	tool := compat.Tool{
 		Stdout: a.Stdout, Stderr: a.Stderr, Terminal: isTerminal(a.Stdout),
 		Bootstrap: a.Getenv(envBootstrap), Connect: c.connectForTool,
@@ -72,7 +67,7 @@ func (a *app) consumerGroups(ctx context.Context, args []string) int {
 }
 
 func (c *clientFlags) connectForTool(ctx context.Context, to compat.Connection) (*change.Engine, error) {
-	c.bootstrap, c.configFile, c.overrides, c.timeout = to.Bootstrap, to.ConfigFile, to.Properties, to.Timeout
+	c.bootstrap, c.commandConfig, c.overrides, c.timeout = to.Bootstrap, to.ConfigFile, to.Properties, to.Timeout
 	j, err := c.app.journal()
 	if err != nil && to.Writes {
 		return nil, err

@@ -62,7 +62,7 @@ directory.`,
 	}
 	client = a.addClientFlags(cmd)
 	// Accepted, so that one set of flags serves every command of a script.
-	for _, unused := range []string{"bootstrap-server", "command-config", "property", "timeout"} {
+	for _, unused := range []string{"bootstrap-server", "cluster", "config", "command-config", "property", "timeout"} {
 		cmd.Flags().Lookup(unused).Hidden = true
 	}
 	cmd.Flags().Var(&id, "id", "show each partition of the change with this `number`")

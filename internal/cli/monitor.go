@@ -28,7 +28,6 @@ expression/ between slashes.`,
 	}
 	m := a.addMonitorFlags(cmd)
 	cmd.Flags().StringVar(&m.DataDir, "data-dir", "", "`directory` for the history (else the user's data directory)")
-	cmd.Flags().StringVar(&m.ConfigFile, "config", "", "YAML `file` that says where alerts go")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := m.check(); err != nil {
 			return err

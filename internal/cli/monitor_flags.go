@@ -80,6 +80,7 @@ func (m *monitorFlags) options() (service.Options, error) {
 	if err != nil {
 		return opts, err
 	}
+	opts.ConfigFile = client.loadedFile.Path()
 	opts.Cluster.Bootstrap, opts.Cluster.Target = settings.Bootstrap(), client.target()
 	watch := &opts.Cluster.Monitor
 	watch.Connect = func(ctx context.Context) (*cluster.Cluster, error) { return client.cluster(ctx) }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -67,6 +68,18 @@ func Run(ctx context.Context, args []string, env Env) int {
 // app is the receiver of every command's constructor.
 type app struct {
 	Env
+}
+
+// without returns an app for which these variables are not set.
+func (a *app) without(variables ...string) *app {
+	hidden := &app{Env: a.Env}
+	hidden.Getenv = func(name string) string {
+		if slices.Contains(variables, name) {
+			return ""
+		}
+		return a.Getenv(name)
+	}
+	return hidden
 }
 
 // warnf prints one line on standard error.

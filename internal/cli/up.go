@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/tidemark/broker"
+	"example.com/tidemark/internal/config"
 	"example.com/tidemark/internal/demo"
 )
 
@@ -43,21 +44,15 @@ nothing afterwards.`,
 		Args: namedArgs(),
 		RunE: func(cmd *cobra.Command, _ []string) error { return u.run(cmd.Context()) },
 	}
-	// Hide TIDEMARK_COMMAND_CONFIG: it holds the login for another cluster, which this broker would refuse.
-	local := &app{Env: a.Env}
-	local.Getenv = func(name string) string {
-		if name == envCommandConfig {
-			return ""
-		}
-		return a.Getenv(name)
-	}
-	u.broker.register(u.cmd)
-	u.monitor = local.addMonitorFlags(u.cmd)
-	u.client = u.monitor.client
 	f := u.cmd.Flags()
+	f.StringArrayVar(&u.configs, "config", nil, "the monitor's .yaml `file`, or the broker's\nserver.properties; give it twice for both")
+	u.broker.register(u.cmd)
+	// The variable holds the login for another cluster, which this broker would refuse.
+	u.monitor = a.without(envCommandConfig).addMonitorFlags(u.cmd)
+	u.client = u.monitor.client
+	f.Lookup("cluster").Hidden = true
 	f.Lookup("bootstrap-server").Usage = "`host:port` at which the monitor finds the broker\n(default: its first listener)"
 	f.Lookup("command-config").Usage = "client properties `file` for the monitor, if that\nlistener needs TLS or a login"
-	f.StringArrayVar(&u.configs, "config", nil, "the monitor's .yaml `file`, or the broker's\nserver.properties; give it twice for both")
 	f.BoolVar(&u.demo, "demo", false, "add sample consumers, in a throwaway directory")
 	return u.cmd
 }
@@ -65,6 +60,12 @@ nothing afterwards.`,
 func (u *up) run(ctx context.Context) (err error) {
 	if err := u.assignConfigs(); err != nil {
 		return err
+	}
+	if u.client.clusterName != "" {
+		return usageErrorf("up watches its own broker, so it takes no --cluster")
+	}
+	if u.client.configPath == "" {
+		u.client.loadedFile = config.Empty() // The user's own file would send alerts about a local broker to those on call.
 	}
 	if err := u.monitor.check(); err != nil {
 		return err
@@ -110,7 +111,7 @@ func (u *up) assignConfigs() error {
 	for _, file := range u.configs {
 		owner := &u.broker.config
 		if slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(file))) {
-			owner = &u.monitor.ConfigFile
+			owner = &u.client.configPath
 		}
 		if *owner != "" {
 			return usageErrorf("--config takes one .yaml file and one properties file, not both %q and %q", *owner, file)

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/tidemark/internal/connect"
 )
 
 // Options tune a Cluster. The zero value is usable.
@@ -29,6 +31,7 @@ type Options struct {
 type Cluster struct {
 	client *kgo.Client
 	opts   Options
+	target *connect.Target // nil unless it came from Open
 
 	discovering sync.Mutex
 	responsive  atomic.Pointer[kgo.Broker] // the last to answer a request that any broker may

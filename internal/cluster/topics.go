@@ -52,6 +52,9 @@ func (c *Cluster) Metadata(ctx context.Context, topics ...string) (Metadata, err
 	if err != nil {
 		return Metadata{}, err
 	}
+	if err := c.checkID(deref(resp.ClusterID)); err != nil {
+		return Metadata{}, err
+	}
 	m := Metadata{ClusterID: deref(resp.ClusterID), Topics: make(answers[string, Topic], len(topics))}
 	for _, b := range resp.Brokers {
 		m.Brokers = append(m.Brokers, Broker{ID: b.NodeID, Host: b.Host, Port: b.Port})

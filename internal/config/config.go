@@ -23,10 +23,11 @@ const (
 
 // File is a tidemark.yaml. A key that was left out has its zero value.
 type File struct {
-	Version      string      `yaml:"version"`
-	DashboardURL string      `yaml:"dashboard_url"`
-	Groups       List[Group] `yaml:"groups"`
-	Alerts       List[Route] `yaml:"alerts"`
+	Version      string        `yaml:"version"`
+	DashboardURL string        `yaml:"dashboard_url"`
+	Clusters     List[Cluster] `yaml:"clusters"`
+	Groups       List[Group]   `yaml:"groups"`
+	Alerts       List[Route]   `yaml:"alerts"`
 
 	path string
 	root *yaml.Node
@@ -61,6 +62,9 @@ func Load(path string) (*File, error) {
 		return nil, f.explain(data, err)
 	}
 	f.root = cmp.Or(f.root, &yaml.Node{Line: 1}) // an empty file has none
+	if err := f.checkClusters(); err != nil {
+		return nil, err
+	}
 	return f, nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -56,10 +55,7 @@ func fromEnvironment(name string, getenv func(string) string) (string, error) {
 
 // readSecret keeps the file's name out of its errors: it may be the secret itself, misplaced.
 func (f *File) readSecret(name string) (string, error) {
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(filepath.Dir(f.path), name)
-	}
-	data, err := readText(name)
+	data, err := readText(f.beside(name))
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		err = fmt.Errorf("cannot read the file: %w", failure.Err)
 	}

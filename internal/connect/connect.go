@@ -37,13 +37,16 @@ func (s *Settings) Connect(ctx context.Context, extra ...kgo.Opt) (*kgo.Client, 
 
 func (s *Settings) check(ctx context.Context, client *kgo.Client) error {
 	seeds := client.SeedBrokers()
-	advertised := make([][]string, len(seeds))
+	advertised, ids := make([][]string, len(seeds)), make([]string, len(seeds))
 	winner, err := firstToSucceed(ctx, len(seeds), func(ctx context.Context, i int) *explained {
 		req := kmsg.NewPtrMetadataRequest()
 		req.Topics = []kmsg.MetadataRequestTopic{}
 		resp, err := req.RequestWith(ctx, seeds[i])
 		if err != nil {
 			return s.diagnose(ctx, s.seeds[i], err)
+		}
+		if resp.ClusterID != nil {
+			ids[i] = *resp.ClusterID
 		}
 		for _, broker := range resp.Brokers {
 			advertised[i] = append(advertised[i], joinAddress(broker.Host, broker.Port))
@@ -52,6 +55,9 @@ func (s *Settings) check(ctx context.Context, client *kgo.Client) error {
 	})
 	if err != nil {
 		return err
+	}
+	if err := s.CheckID(ids[winner]); err != nil {
+		return fmt.Errorf("%s: %w", s.seeds[winner], err)
 	}
 	return s.checkAdvertised(ctx, s.seeds[winner], advertised[winner])
 }

@@ -31,6 +31,10 @@ type Sources struct {
 	Overrides []string // -X key=value
 	// DefaultBootstrap yields to Bootstrap and Overrides, and wins over File.
 	DefaultBootstrap string
+	// NeedsBootstrap refuses sources with no address, in place of trying localhost.
+	NeedsBootstrap bool
+	// ClusterID, if set, refuses any other cluster.
+	ClusterID string
 	// Getenv is for credentials and paths. Nil means an empty environment.
 	Getenv func(string) string
 }
@@ -39,6 +43,7 @@ type Sources struct {
 type Settings struct {
 	config       *config
 	seeds        []string
+	clusterID    string
 	setupTimeout time.Duration
 	tls          *tls.Config    // nil for plaintext
 	login        sasl.Mechanism // nil for none
@@ -52,7 +57,7 @@ func Load(src Sources) (*Settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Settings{config: c}
+	s := &Settings{config: c, clusterID: src.ClusterID}
 	if err := c.checkSupported(); err != nil {
 		return nil, err
 	}
@@ -140,7 +145,17 @@ func (c *config) bootstrap(src Sources) string {
 	if setting.overridden() {
 		src.Bootstrap = cmp.Or(src.Bootstrap, setting.value)
 	}
-	return cmp.Or(src.Bootstrap, src.DefaultBootstrap, setting.value, "localhost:"+defaultPort)
+	list := cmp.Or(src.Bootstrap, src.DefaultBootstrap, setting.value)
+	if list == "" && !src.NeedsBootstrap {
+		return "localhost:" + defaultPort
+	}
+	return list
+}
+
+// SetsBootstrap reports whether any of these -X settings gives the cluster's address.
+func SetsBootstrap(overrides []string) bool {
+	c, err := readConfig(Sources{Overrides: overrides})
+	return err == nil && c.get("bootstrap.servers") != ""
 }
 
 func parseAddresses(list string) ([]string, error) {

@@ -9,6 +9,8 @@ import (
 
 // Target is the flags with which the user named a cluster. Suggested commands repeat them.
 type Target struct {
+	Config        string   // --config
+	Cluster       string   // --cluster
 	Bootstrap     string   // -b
 	CommandConfig string   // --command-config
 	Properties    []string // -X, each as key=value
@@ -27,6 +29,12 @@ var publicProperties = []string{
 // left for the user to fill in.
 func (t Target) Command(command string, operands []string, flags ...string) string {
 	flags = slices.Clone(flags)
+	if t.Config != "" {
+		flags = append(flags, "--config", t.Config)
+	}
+	if t.Cluster != "" {
+		flags = append(flags, "--cluster", t.Cluster)
+	}
 	if t.Bootstrap != "" {
 		flags = append(flags, "-b", t.Bootstrap)
 	}

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"example.com/tidemark/internal/config"
 	"example.com/tidemark/internal/lag"
@@ -57,7 +55,7 @@ func LoadConfig(path string, getenv func(string) string) (Config, error) {
 // NewConfig checks a file's routes. An error names the line, and never holds a secret.
 func NewConfig(file *config.File, getenv func(string) string) (Config, error) {
 	c := Config{dashboard: file.DashboardURL}
-	if err := checkURL(c.dashboard); c.dashboard != "" && err != nil {
+	if err := config.CheckURL(c.dashboard); c.dashboard != "" && err != nil {
 		return Config{}, file.At("dashboard_url").Errorf("%w", err)
 	}
 	for i, entry := range file.Alerts {
@@ -89,7 +87,7 @@ func newRoute(e config.Route, at config.Place, getenv func(string) string) (r *r
 	if e.Hold != nil {
 		r.hold = time.Duration(*e.Hold)
 	}
-	if r.url, err = at.Secret(config.Secret{Key: "url", Literal: e.URL, Env: e.URLEnv, File: e.URLFile}, getenv, checkURL); err != nil {
+	if r.url, err = at.Secret(config.Secret{Key: "url", Literal: e.URL, Env: e.URLEnv, File: e.URLFile}, getenv, config.CheckURL); err != nil {
 		return nil, err
 	}
 	if r.token, err = at.Secret(config.Secret{Key: "token", Literal: e.Token, Env: e.TokenEnv, File: e.TokenFile}, getenv, checkToken); err != nil {
@@ -138,14 +136,6 @@ func parseVerdicts(words []string, at config.Place) ([]lag.Verdict, error) {
 		}
 	}
 	return verdicts, nil
-}
-
-func checkURL(s string) error {
-	u, err := url.Parse(s)
-	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" || strings.ContainsFunc(s, unicode.IsSpace) {
-		return errors.New("want a URL that starts with http:// or https://, with a host and no spaces")
-	}
-	return nil
 }
 
 func checkToken(s string) error {

@@ -88,7 +88,7 @@ func TestMistakesNameTheirLineAndNoSecret(t *testing.T) {
 	const url = "https://hooks.example.com/" + secret
 	const route = "alerts:\n- type: slack\n  url: " + url + "\n"
 	for file, want := range map[string]string{
-		"alert: []":                                  `line 1: "alert" is not a key here; there are alerts, dashboard_url, groups, version`,
+		"alert: []":                                  `line 1: "alert" is not a key here; there are alerts, clusters, dashboard_url, groups, version`,
 		"later: 1\nversion: 2":                       "line 2: version: this Tidemark reads only version 1",
 		"alerts:":                                    "line 1: alerts: the value is missing",
 		"alerts:\n- " + url:                          "line 2: want keys with values",
