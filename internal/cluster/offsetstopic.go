@@ -3,23 +3,15 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"time"
 	"unicode/utf16"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
-)
-
-// The versions that start the keys of the offsets topic, and the newest version
-// of either value that is understood.
-const (
-	lastCommitKey = 1
-	groupKey      = 2
-	newestValue   = 4
 )
 
 // OffsetsPartition is the partition that Kafka picks for a group, by Java's String.hashCode.
@@ -58,27 +50,20 @@ type StoredCommit struct {
 // error says why the group's partition was not read in full. The Value then still
 // has the records that are sure to be the latest.
 func (c *Cluster) StoredGroups(ctx context.Context, groups []string, budget int64) map[string]Result[StoredGroup] {
-	out := make(answers[string, StoredGroup], len(groups))
-	if len(groups) == 0 {
-		return out
-	}
-	partitions, err := c.offsetsPartitions(ctx)
-	if err != nil {
-		return fillGaps(out, groups, err)
-	}
-	records := make(latestRecords, len(groups))
+	latest := make(map[string]*latestRecords, len(groups))
 	for _, name := range groups {
-		records[name] = &groupRecords{partition: OffsetsPartition(name, partitions), commits: map[Partition]latestRecord[StoredCommit]{}}
+		latest[name] = &latestRecords{commits: map[Partition]latestRecord[StoredCommit]{}}
 	}
-	covered := records.read(ctx, c, budget)
-	for name, g := range records {
-		out[name] = g.within(covered[g.partition])
+	tails := c.ReadOffsetsTail(ctx, groups, budget, func(group []byte, r *kgo.Record) { latest[string(group)].add(r) })
+	out := make(answers[string, StoredGroup], len(groups))
+	for name, tail := range tails {
+		out[name] = Result[StoredGroup]{Value: latest[name].from(tail.Value), Err: tail.Err}
 	}
 	return out
 }
 
-// offsetsPartitions counts the partitions of the offsets topic.
-func (c *Cluster) offsetsPartitions(ctx context.Context) (int, error) {
+// OffsetsPartitions counts the partitions of the offsets topic.
+func (c *Cluster) OffsetsPartitions(ctx context.Context) (int, error) {
 	c.mu.Lock()
 	known := len(c.topics[OffsetsTopic].Leaders)
 	c.mu.Unlock()
@@ -93,13 +78,10 @@ func (c *Cluster) offsetsPartitions(ctx context.Context) (int, error) {
 	return 0, fmt.Errorf("%s: %w", OffsetsTopic, cmp.Or(err, topic.Err, errors.New("it has no partitions")))
 }
 
-// latestRecords collects the latest records of some groups, by name.
-type latestRecords map[string]*groupRecords
-
-type groupRecords struct {
-	partition Partition
-	emptied   latestRecord[Emptied]
-	commits   map[Partition]latestRecord[StoredCommit]
+// latestRecords collects one group's latest record for each key.
+type latestRecords struct {
+	emptied latestRecord[Emptied]
+	commits map[Partition]latestRecord[StoredCommit]
 }
 
 // latestRecord is the last record seen for a key. Its value is nil if it is of no use.
@@ -108,40 +90,78 @@ type latestRecord[V any] struct {
 	value  *V
 }
 
-// coverage says that a partition was read from an offset to its end, and why not
-// from its start. A record before that may have been replaced by one not read.
-type coverage struct {
-	from int64
-	err  error
-}
-
-func (g *groupRecords) within(read coverage) Result[StoredGroup] {
-	r := Result[StoredGroup]{Value: StoredGroup{Commits: make(map[Partition]*StoredCommit, len(g.commits))}}
-	if g.emptied.offset >= read.from {
-		r.Value.Emptied = g.emptied.value
-	}
-	for p, c := range g.commits {
-		if c.value != nil && c.offset >= read.from {
-			r.Value.Commits[p] = c.value
+func (l *latestRecords) add(r *kgo.Record) {
+	record, err := DecodeGroupRecord(r.Key, r.Value)
+	usable := err == nil && !record.Deleted
+	switch p := record.Commit.Partition; {
+	case record.Kind == CommitRecord && r.Offset >= l.commits[p].offset:
+		latest := latestRecord[StoredCommit]{offset: r.Offset}
+		if usable && !record.Stored.At.IsZero() {
+			latest.value = new(record.Stored)
+		}
+		l.commits[p] = latest
+	case record.Kind == ClassicRecord && r.Offset >= l.emptied.offset:
+		l.emptied = latestRecord[Emptied]{offset: r.Offset}
+		if usable && len(record.Members) == 0 {
+			l.emptied.value = &Emptied{At: record.Changed}
 		}
 	}
-	if read.err != nil {
-		r.Err = fmt.Errorf("%s: %w", OffsetsTopic, read.err)
-	}
-	return r
 }
 
-// read reads the groups' partitions from their ends backwards, in growing steps,
-// so that a busy partition still yields the groups that were active lately.
-func (l latestRecords) read(ctx context.Context, c *Cluster, budget int64) map[Partition]coverage {
-	var partitions []Partition
-	for _, g := range l {
-		partitions = append(partitions, g.partition)
+// from leaves out the records before an offset, which one that was not read may have replaced.
+func (l *latestRecords) from(offset int64) StoredGroup {
+	g := StoredGroup{Commits: make(map[Partition]*StoredCommit, len(l.commits))}
+	if l.emptied.offset >= offset {
+		g.Emptied = l.emptied.value
 	}
-	scan := Scan{Until: map[Partition]int64{}, Budget: budget, Count: true, Visit: l.visit}
-	starts, covered := map[Partition]int64{}, map[Partition]coverage{}
+	for p, c := range l.commits {
+		if c.value != nil && c.offset >= offset {
+			g.Commits[p] = c.value
+		}
+	}
+	return g
+}
+
+// ReadOffsetsTail reads the groups' partitions of the offsets topic from their ends
+// backwards, in growing steps and within a budget of bytes, so that a busy partition still
+// yields the groups that were active lately. It passes the groups' records to visit in no
+// set order: one at a time for each group, and without those of aborted transactions.
+//
+// Each Value is the offset from which the group's partition was read to its end, and each
+// error says why it was not read from its start.
+func (c *Cluster) ReadOffsetsTail(ctx context.Context, groups []string, budget int64, visit func(group []byte, r *kgo.Record)) map[string]Result[int64] {
+	out := make(answers[string, int64], len(groups))
+	if len(groups) == 0 {
+		return out
+	}
+	count, err := c.OffsetsPartitions(ctx)
+	if err != nil {
+		return fillGaps(out, groups, err)
+	}
+	homes := make(map[string]Partition, len(groups))
+	for _, name := range groups {
+		homes[name] = OffsetsPartition(name, count)
+	}
+	tails := c.readBackwards(ctx, slices.Collect(maps.Values(homes)), budget, func(r *kgo.Record) {
+		if group, ok := GroupOfKey(r.Key); ok && homes[string(group)] == (Partition{Topic: OffsetsTopic, ID: r.Partition}) {
+			visit(group, r)
+		}
+	})
+	for name, home := range homes {
+		tail := tails[home]
+		if tail.Err != nil {
+			tail.Err = fmt.Errorf("%s: %w", OffsetsTopic, tail.Err)
+		}
+		out[name] = tail
+	}
+	return out
+}
+
+func (c *Cluster) readBackwards(ctx context.Context, partitions []Partition, budget int64, visit func(*kgo.Record)) map[Partition]Result[int64] {
+	scan := Scan{Until: map[Partition]int64{}, Budget: budget, Count: true, Visit: visit}
+	starts, tails := map[Partition]int64{}, map[Partition]Result[int64]{}
 	for p, b := range c.Bounds(ctx, partitions) {
-		covered[p] = coverage{from: math.MaxInt64, err: b.Err}
+		tails[p] = Result[int64]{Value: math.MaxInt64, Err: b.Err}
 		if b.Err != nil {
 			continue
 		}
@@ -152,64 +172,13 @@ func (l latestRecords) read(ctx context.Context, c *Cluster, budget int64) map[P
 		}
 	}
 	for at, got := range c.Scan(ctx, scan) {
-		read := covered[at.Partition]
+		tail := tails[at.Partition]
 		if got.Exact {
-			read.from = min(read.from, at.Offset)
+			tail.Value = min(tail.Value, at.Offset)
 		} else if at.Offset == starts[at.Partition] {
-			read.err = cmp.Or(got.Err, ErrBudget)
+			tail.Err = cmp.Or(got.Err, ErrBudget)
 		}
-		covered[at.Partition] = read
+		tails[at.Partition] = tail
 	}
-	return covered
+	return tails
 }
-
-// visit needs no lock, as it takes each group's records from one partition alone.
-func (l latestRecords) visit(r *kgo.Record) {
-	if len(r.Key) < 2 {
-		return
-	}
-	switch version := binary.BigEndian.Uint16(r.Key); {
-	case version <= lastCommitKey:
-		var key kmsg.OffsetCommitKey
-		if key.ReadFrom(r.Key) != nil {
-			return
-		}
-		p := Partition{Topic: key.Topic, ID: key.Partition}
-		if g := l.of(key.Group, r); g != nil && r.Offset >= g.commits[p].offset {
-			g.commits[p] = latestRecord[StoredCommit]{r.Offset, decodeCommit(r.Value)}
-		}
-	case version == groupKey:
-		var key kmsg.GroupMetadataKey
-		if key.ReadFrom(r.Key) != nil {
-			return
-		}
-		if g := l.of(key.Group, r); g != nil && r.Offset >= g.emptied.offset {
-			g.emptied = latestRecord[Emptied]{r.Offset, decodeEmptied(r.Value)}
-		}
-	}
-}
-
-func (l latestRecords) of(group string, r *kgo.Record) *groupRecords {
-	if g := l[group]; g != nil && g.partition.ID == r.Partition {
-		return g
-	}
-	return nil
-}
-
-func decodeCommit(value []byte) *StoredCommit {
-	var v kmsg.OffsetCommitValue
-	if v.ReadFrom(value) != nil || v.Version > newestValue || v.CommitTimestamp <= 0 {
-		return nil
-	}
-	return &StoredCommit{At: instant(v.CommitTimestamp), ExpiresAt: instant(v.ExpireTimestamp)}
-}
-
-func decodeEmptied(value []byte) *Emptied {
-	var v kmsg.GroupMetadataValue
-	if v.ReadFrom(value) != nil || v.Version > newestValue || len(v.Members) > 0 {
-		return nil
-	}
-	return &Emptied{At: instant(v.CurrentStateTimestamp)}
-}
-
-func instant(millis int64) time.Time { return RecordTime(time.UnixMilli(millis)) }
