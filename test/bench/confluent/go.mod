@@ -12,7 +12,4 @@ require (
 	github.com/confluentinc/confluent-kafka-go/v2 v2.14.1
 )
 
-require (
-	github.com/pandatix/go-abnf v0.5.5 // indirect
-	github.com/stretchr/testify v1.12.1 // indirect
-)
+require github.com/stretchr/testify v1.12.1 // indirect
