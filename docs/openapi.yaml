@@ -7,10 +7,28 @@ info:
     Unknown is null, never 0 or -1. lag.md defines the figures and verdicts. Later releases may add fields.
   license: {name: Apache-2.0}
 paths:
+  /api/v1/clusters:
+    get:
+      operationId: listClusters
+      summary: The watched clusters
+      parameters:
+        - {$ref: "#/components/parameters/Cluster"}
+      responses:
+        "200":
+          description: Each cluster, whether or not it can be read.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [clusters]
+                properties:
+                  clusters: {type: array, items: {$ref: "#/components/schemas/Cluster"}}
   /api/v1/groups:
     get:
       operationId: listGroups
       summary: Every watched group, worst first
+      parameters:
+        - {$ref: "#/components/parameters/Cluster"}
       responses:
         "200": {$ref: "#/components/responses/Found"}
         "503": {$ref: "#/components/responses/NotKnown"}
@@ -19,6 +37,7 @@ paths:
       operationId: getGroup
       summary: One group
       parameters:
+        - {$ref: "#/components/parameters/Cluster"}
         - {name: name, in: query, required: true, schema: {type: string}}
       responses:
         "200": {$ref: "#/components/responses/Found"}
@@ -38,11 +57,21 @@ paths:
   /readyz:
     get:
       operationId: ready
-      summary: Whether the last sample reached the cluster
+      summary: Whether the last sample reached the cluster, or any one of several
+      parameters:
+        - {$ref: "#/components/parameters/Cluster"}
       responses:
         "200": {description: It did.}
         "503": {description: "It did not, or there has been none yet. The text says why."}
 components:
+  parameters:
+    Cluster:
+      name: cluster
+      in: query
+      schema: {type: string}
+      description: >-
+        A cluster's name or id. If the monitor watches several, a route about groups needs it. Without it the answer
+        is 400, and for a cluster that is not watched 404, each with only the field errors.
   responses:
     Found:
       description: While the cluster cannot be read, the groups last seen are listed with the verdict unknown.
@@ -59,6 +88,15 @@ components:
         reachable: {type: boolean, description: Whether the last sample reached the cluster.}
         read_at: {type: string, format: date-time, nullable: true, description: When the last sample that did began.}
         errors: {type: array, items: {type: string}, description: "What could not be read, and why."}
+    Cluster:
+      type: object
+      required: [name, cluster_id, reachable, read_at, errors]
+      properties:
+        name: {type: string, nullable: true}
+        cluster_id: {type: string, nullable: true}
+        reachable: {type: boolean}
+        read_at: {type: string, format: date-time, nullable: true}
+        errors: {type: array, items: {type: string}}
     Verdict:
       type: string
       description: Worst first.

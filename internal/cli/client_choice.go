@@ -51,19 +51,37 @@ func (c *clientFlags) chosen() (*connect.Target, error) {
 	return target, nil
 }
 
+// chosenOrAll returns the cluster that a flag or a variable chooses, or else all in the file.
+func (c *clientFlags) chosenOrAll() ([]*connect.Target, error) {
+	file, err := c.file()
+	if err != nil {
+		return nil, err
+	}
+	if _, made, _ := c.explicitChoice(); made || len(file.Clusters) < 2 || c.timeout <= 0 {
+		target, err := c.chosen()
+		return []*connect.Target{target}, err
+	}
+	targets := make([]*connect.Target, len(file.Clusters))
+	for i, entry := range file.Clusters {
+		targets[i] = c.targetOf(entry)
+		targets[i].Overrides = c.overrides
+	}
+	return targets, nil
+}
+
 // explicitChoice reports whether a flag or a variable chooses the cluster, and its name if it is chosen by one.
 func (c *clientFlags) explicitChoice() (name string, made bool, err error) {
 	getenv := c.app.Getenv
 	addressed := c.bootstrap != "" || connect.SetsBootstrap(c.overrides)
 	switch {
 	case c.clusterName != "" && addressed:
-		return "", false, usageErrorf("--cluster and a bootstrap server each choose a cluster; give one of them")
+		return "", true, usageErrorf("--cluster and a bootstrap server each choose a cluster; give one of them")
 	case c.clusterName != "":
 		return c.clusterName, true, nil
 	case addressed || c.commandConfig != "":
 		return "", true, nil
 	case getenv(envCluster) != "" && getenv(envBootstrap) != "":
-		return "", false, usageErrorf("%s and %s are both set; unset one, or choose with --cluster or -b", envCluster, envBootstrap)
+		return "", true, usageErrorf("%s and %s are both set; unset one, or choose with --cluster or -b", envCluster, envBootstrap)
 	}
 	name = getenv(envCluster)
 	return name, cmp.Or(name, getenv(envBootstrap), getenv(envCommandConfig)) != "", nil

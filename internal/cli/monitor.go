@@ -12,11 +12,14 @@ import (
 func (a *app) monitorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "monitor",
-		Short: "Watch a cluster's groups: dashboard, metrics and alerts",
+		Short: "Watch consumer groups: dashboard, metrics and alerts",
 		Long: `Sample every consumer group in the background, with the figures and verdicts
 of status, and keep their history on disk.
 
-It starts even if the cluster is down. While it cannot read the cluster it says
+It watches every cluster in tidemark.yaml, unless a flag or a variable chooses
+one.
+
+It starts even if a cluster is down. While it cannot read the cluster it says
 so, and the groups that it last saw stay listed, as unknown.
 
 A pattern is a whole name in which * stands for any text, or a /regular

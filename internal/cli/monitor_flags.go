@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"example.com/tidemark/internal/cluster"
+	"example.com/tidemark/internal/connect"
 	"example.com/tidemark/internal/monitor/history"
 	"example.com/tidemark/internal/monitor/metrics"
 	"example.com/tidemark/internal/monitor/service"
@@ -21,6 +23,7 @@ const (
 // monitorFlags are shared by monitor and up. Most of them set an option of the service directly.
 type monitorFlags struct {
 	service.Options
+	Cluster    service.Cluster // what the flags say of every cluster
 	client     *clientFlags
 	historyMiB int32
 }
@@ -31,7 +34,7 @@ func (a *app) addMonitorFlags(cmd *cobra.Command) *monitorFlags {
 	f.DurationVar(&watch.Interval, "interval", 10*time.Second, "time from one sample to the next")
 	f.DurationVar(&watch.MaxTimeLag, "max-time-lag", time.Minute, "how long a record may wait before it is late")
 	f.DurationVar(&watch.Window, "window", defaultWindow, "how long a late commit must stand still to be stuck")
-	f.Int32Var(&m.historyMiB, "history-size", history.DefaultSize/mebibyte, "most `MiB` of history to keep on disk")
+	f.Int32Var(&m.historyMiB, "history-size", history.DefaultSize/mebibyte, "most `MiB` of history to keep on disk for a cluster")
 	f.Func("include-groups", "watch only groups that match this `pattern`; repeatable", appendParsed(&watch.Groups.Include, pattern.Parse))
 	f.Func("exclude-groups", "leave out groups that match this `pattern`; repeatable", appendParsed(&watch.Groups.Exclude, pattern.Parse))
 	f.Func("include-topics", "watch only topics that match this `pattern`; repeatable", appendParsed(&watch.Topics.Include, pattern.Parse))
@@ -76,18 +79,34 @@ func (m *monitorFlags) check() error {
 // options adds what the client flags and the environment say.
 func (m *monitorFlags) options() (service.Options, error) {
 	opts, client, a := m.Options, m.client, m.client.app
-	settings, err := client.settings()
+	targets, err := client.chosenOrAll()
 	if err != nil {
 		return opts, err
 	}
+	if len(targets) > 1 && m.Cluster.Name != "" {
+		return opts, usageErrorf("--cluster-name is for one cluster, and %s has several; choose one with --cluster", client.loadedFile.Path())
+	}
+	for _, target := range targets {
+		// Of several clusters, one whose settings cannot be read is blind until they can.
+		if _, err := target.Settings(); err != nil && len(targets) == 1 {
+			return opts, err
+		}
+		opts.Clusters = append(opts.Clusters, m.watched(target))
+	}
 	opts.ConfigFile = client.loadedFile.Path()
-	opts.Cluster.Bootstrap, opts.Cluster.Target = settings.Bootstrap(), client.target()
-	watch := &opts.Cluster.Monitor
-	watch.Connect = func(ctx context.Context) (*cluster.Cluster, error) { return client.cluster(ctx) }
-	watch.Timeout, watch.HistorySize = client.timeout, int64(m.historyMiB)*mebibyte
 	opts.Getenv, opts.Log, opts.Now, opts.Version = a.Getenv, a.Stderr, a.Now, version()
 	if opts.HTTP.AllowWrites {
 		opts.Journal, err = a.journal()
 	}
 	return opts, err
+}
+
+func (m *monitorFlags) watched(target *connect.Target) service.Cluster {
+	c := m.Cluster
+	c.Name, c.Bootstrap, c.Target = cmp.Or(c.Name, target.Name), target.Addresses(), m.client.target()
+	c.Target.Cluster = target.Name
+	c.Target.Config = "" // A visitor has a tidemark.yaml of their own, in another place.
+	c.Monitor.Connect = func(ctx context.Context) (*cluster.Cluster, error) { return cluster.Open(ctx, target) }
+	c.Monitor.Timeout, c.Monitor.HistorySize = target.Timeout, int64(m.historyMiB)*mebibyte
+	return c
 }

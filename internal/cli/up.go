@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/tidemark/broker"
-	"example.com/tidemark/internal/config"
 	"example.com/tidemark/internal/demo"
 )
 
@@ -64,9 +63,8 @@ func (u *up) run(ctx context.Context) (err error) {
 	if u.client.clusterName != "" {
 		return usageErrorf("up watches its own broker, so it takes no --cluster")
 	}
-	if u.client.configPath == "" {
-		u.client.loadedFile = config.Empty() // The user's own file would send alerts about a local broker to those on call.
-	}
+	// A file that was only found would tell those on call about a local broker.
+	u.monitor.NoAlerts = u.client.configPath == ""
 	if err := u.monitor.check(); err != nil {
 		return err
 	}

@@ -43,6 +43,7 @@ type Route struct {
 	Token         string            `yaml:"token"`
 	TokenEnv      string            `yaml:"token_env"`
 	TokenFile     string            `yaml:"token_file"`
+	Clusters      Words             `yaml:"clusters"`
 	Groups        Patterns          `yaml:"groups"`
 	ExcludeGroups Patterns          `yaml:"exclude_groups"`
 	Verdicts      Words             `yaml:"verdicts"`

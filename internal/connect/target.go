@@ -21,24 +21,29 @@ type Target struct {
 	// Warn, if set, is given each warning about the settings, once.
 	Warn func(string)
 
-	load     sync.Once
+	mu       sync.Mutex
 	settings *Settings
-	err      error
 }
 
-// Settings loads the settings, once. It does not touch the network.
+// Settings loads the settings, and keeps them once that succeeds. It does not touch the network.
 func (t *Target) Settings() (*Settings, error) {
-	t.load.Do(func() {
-		if t.settings, t.err = Load(t.Sources); t.err != nil && t.Name != "" {
-			t.err = fmt.Errorf("cluster %s: %w", t.Name, t.err)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.settings != nil {
+		return t.settings, nil
+	}
+	settings, err := Load(t.Sources)
+	if err != nil && t.Name != "" {
+		return nil, fmt.Errorf("cluster %s: %w", t.Name, err)
+	} else if err != nil {
+		return nil, err
+	}
+	if t.settings = settings; t.Warn != nil {
+		for _, warning := range settings.Warnings() {
+			t.Warn(warning)
 		}
-		if t.err == nil && t.Warn != nil {
-			for _, warning := range t.settings.Warnings() {
-				t.Warn(warning)
-			}
-		}
-	})
-	return t.settings, t.err
+	}
+	return settings, nil
 }
 
 // ReadOnlyError refuses a write to a cluster that tidemark.yaml marks read_only.
@@ -63,12 +68,12 @@ func (t *Target) Writable(id string, advertised []string) error {
 	if len(t.Protected) == 0 {
 		return nil
 	}
-	reached := slices.Concat(t.addresses(), advertised)
+	reached := slices.Concat(t.Addresses(), advertised)
 	for _, p := range t.Protected {
 		if p.ClusterID != "" && p.ClusterID == id {
 			return &ReadOnlyError{Name: p.Name, Clue: "the id " + id}
 		}
-		for _, address := range p.addresses() {
+		for _, address := range p.Addresses() {
 			if slices.ContainsFunc(reached, func(other string) bool { return sameAddress(address, other) }) {
 				return &ReadOnlyError{Name: p.Name, Clue: "the address " + address}
 			}
@@ -77,8 +82,14 @@ func (t *Target) Writable(id string, advertised []string) error {
 	return nil
 }
 
-// addresses needs neither keys nor logins, which the user may lack for a cluster that is only named.
-func (t *Target) addresses() []string {
+// Addresses returns the bootstrap servers, as far as they can be told. It needs neither
+// keys nor logins, which the user may lack for a cluster that is only named.
+func (t *Target) Addresses() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.settings != nil {
+		return t.settings.Bootstrap() // The file may have been a pipe.
+	}
 	c, err := readConfig(t.Sources)
 	if err != nil {
 		c = &config{}

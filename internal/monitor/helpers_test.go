@@ -84,7 +84,7 @@ func expectTimeline(s *scene, group, want string) {
 
 func scrape(s *scene) string {
 	var out strings.Builder
-	s.Must(metrics.Write(&out, s.Monitor.Snapshot(), metrics.Options{Now: s.Now}))
+	s.Must(metrics.Write(&out, metrics.Source{Snapshot: s.Monitor.Snapshot, Options: metrics.Options{Now: s.Now}}))
 	return out.String()
 }
 

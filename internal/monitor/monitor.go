@@ -25,6 +25,9 @@ type Options struct {
 	Address     string
 	DataDir     string
 	HistorySize int64 // history.DefaultSize if zero
+	// Neighbours is shared by the monitors of one process, if it has several. A history that
+	// cannot be opened then leaves this monitor blind until it can, and does not stop it.
+	Neighbours *history.Claims
 
 	Interval time.Duration // 10 s if zero
 	Timeout  time.Duration // for one sample; 30 s if zero
@@ -75,13 +78,16 @@ func New(opts Options) (*Monitor, error) {
 	}
 	m := &Monitor{
 		opts: opts, wake: make(chan struct{}, 1), stopped: make(chan struct{}),
-		dir: history.Dir{Path: opts.DataDir, Address: opts.Address, Size: cmp.Or(opts.HistorySize, history.DefaultSize)},
+		dir: history.Dir{Path: opts.DataDir, Address: opts.Address, Size: cmp.Or(opts.HistorySize, history.DefaultSize), Claims: opts.Neighbours},
 	}
 	store, err := m.dir.OpenLast()
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = m.adopt(store)
 	}
-	if err := m.adopt(store); err != nil {
+	if err != nil && opts.Neighbours != nil {
+		m.historyFailure, err = err, m.adopt(nil)
+	}
+	if err != nil {
 		return nil, err
 	}
 	m.current.Store(&Snapshot{Problem: "the first sample is still being taken", superseded: make(chan struct{})})
@@ -89,7 +95,7 @@ func New(opts Options) (*Monitor, error) {
 }
 
 // Run samples until ctx ends, and then returns nil. A cluster that cannot be read
-// does not stop it, but a history that cannot be opened does.
+// does not stop it, but a history that cannot be opened does, unless it has Neighbours.
 func (m *Monitor) Run(ctx context.Context) error {
 	defer close(m.stopped)
 	defer m.Close()

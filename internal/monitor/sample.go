@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ type sampler struct {
 	collector *collect.Collector
 	tracker   *tracker
 	unsaved   []history.Event
+	// historyFailure is the first of a run. A damaged file can stay locked, which hides the cause from later tries.
+	historyFailure error
 }
 
 // historyError is a failure that another sample would not mend.
@@ -73,9 +76,13 @@ func (m *Monitor) read(ctx context.Context, s *Snapshot) (reading *lag.Reading, 
 		if store, err = m.dir.Open(metadata.ClusterID); err == nil {
 			err = m.adopt(store)
 		}
-		if err != nil {
+		if err != nil && m.opts.Neighbours != nil {
+			m.historyFailure = cmp.Or(m.historyFailure, err)
+			return nil, m.historyFailure
+		} else if err != nil {
 			return nil, historyError{err}
 		}
+		m.historyFailure = nil
 	}
 	s.Brokers = metadata.Brokers
 	if reading, err = m.collector.Collect(ctx, m.cluster, m.tracker.known()); err == nil && m.opts.AllPartitions {

@@ -30,12 +30,19 @@ type Config struct {
 // Empty reports whether there is no route.
 func (c Config) Empty() bool { return len(c.routes) == 0 }
 
+// For returns the routes that apply to the cluster of this name.
+func (c Config) For(cluster string) Config {
+	c.routes = slices.DeleteFunc(slices.Clone(c.routes), func(r *route) bool { return r.clusters != nil && !slices.Contains(r.clusters, cluster) })
+	return c
+}
+
 // route sends the alerts of some groups to one place.
 type route struct {
 	name     string
 	kind     string
-	url      string // a secret
-	token    string // a secret
+	url      string   // a secret
+	token    string   // a secret
+	clusters []string // nil for all
 	groups   pattern.Filter
 	verdicts []lag.Verdict
 	hold     time.Duration
@@ -80,7 +87,7 @@ var (
 func newRoute(e config.Route, at config.Place, getenv func(string) string) (r *route, err error) {
 	kind := strings.ToLower(e.Type)
 	r = &route{
-		name: cmp.Or(e.Name, kind), kind: kind, groups: pattern.Filter{Include: e.Groups, Exclude: e.ExcludeGroups},
+		name: cmp.Or(e.Name, kind), kind: kind, clusters: e.Clusters, groups: pattern.Filter{Include: e.Groups, Exclude: e.ExcludeGroups},
 		hold: defaultHold, blind: e.Blind == nil || bool(*e.Blind), labels: map[string]string{},
 	}
 	maps.Copy(r.labels, e.Labels)
@@ -91,6 +98,9 @@ func newRoute(e config.Route, at config.Place, getenv func(string) string) (r *r
 		return nil, err
 	}
 	if r.token, err = at.Secret(config.Secret{Key: "token", Literal: e.Token, Env: e.TokenEnv, File: e.TokenFile}, getenv, checkToken); err != nil {
+		return nil, err
+	}
+	if err := at.At("clusters").CheckClusterNames(e.Clusters); err != nil {
 		return nil, err
 	}
 	if r.verdicts, err = parseVerdicts(e.Verdicts, at.At("verdicts")); err != nil {

@@ -92,7 +92,7 @@ func TestMistakesNameTheirLineAndNoSecret(t *testing.T) {
 		"later: 1\nversion: 2":                       "line 2: version: this Tidemark reads only version 1",
 		"alerts:":                                    "line 1: alerts: the value is missing",
 		"alerts:\n- " + url:                          "line 2: want keys with values",
-		"alerts:\n- " + url + ": x":                  "line 2: this is not a key here; there are blind, exclude_groups",
+		"alerts:\n- " + url + ": x":                  "line 2: this is not a key here; there are blind, clusters, exclude_groups",
 		"alerts:\n- url: " + url:                     "line 2: alerts: a route needs a type",
 		"alerts:\n- type: slack":                     "line 2: alerts: a route needs a url",
 		"alerts:\n- type: " + url:                    "line 2: type: this is not one of webhook, slack, alertmanager",

@@ -32,10 +32,12 @@ const (
 
 // Options are what a Dispatcher needs beside its configuration.
 type Options struct {
-	Cluster   string // its name in alerts
-	StateFile string
-	Warn      func(format string, args ...any)
-	Now       func() time.Time
+	Cluster string // its name in alerts
+	// OneOfSeveral makes links to the dashboard choose the cluster.
+	OneOfSeveral bool
+	StateFile    string
+	Warn         func(format string, args ...any)
+	Now          func() time.Time
 }
 
 // Dispatcher runs the routes.

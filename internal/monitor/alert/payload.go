@@ -29,10 +29,18 @@ const lease = time.Hour
 
 // link leads to the page that shows a notice's subject; it may be empty.
 func (d *Dispatcher) link(n notice) string {
-	if d.dashboard == "" || n.Group == nil {
+	path, query := "/", url.Values{}
+	if d.OneOfSeveral {
+		query.Set("cluster", d.Cluster)
+	}
+	if n.Group != nil {
+		path = "/group"
+		query.Set("name", *n.Group)
+	}
+	if d.dashboard == "" || len(query) == 0 {
 		return d.dashboard
 	}
-	return strings.TrimRight(d.dashboard, "/") + "/group?name=" + url.QueryEscape(*n.Group)
+	return strings.TrimRight(d.dashboard, "/") + path + "?" + query.Encode()
 }
 
 func (d *Dispatcher) webhookPayload(r *route, notices []notice) any {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"example.com/tidemark/internal/durable"
 )
@@ -18,7 +19,12 @@ type Dir struct {
 	Address string
 	// Size limits each file.
 	Size int64
+	// Claims is shared by the Dirs of one process, if it has several.
+	Claims *Claims
 }
+
+// Claims keep apart clusters that have the same id, as those made from one template do.
+type Claims struct{ addresses sync.Map } // by cluster id
 
 // Open opens a cluster's history, and notes that the address led to it.
 func (d Dir) Open(clusterID string) (*Store, error) {
@@ -52,6 +58,16 @@ func (d Dir) FileFor(purpose string) string {
 	return filepath.Join(d.Path, fmt.Sprintf("address-%x.%s", idOf(d.Address), purpose))
 }
 
+// historyPath gives the id's file to the first address that asks. Any other gets a file of its own, and keeps to it.
 func (d Dir) historyPath(clusterID string) string {
-	return filepath.Join(d.Path, fmt.Sprintf("history-%x.db", idOf(clusterID)))
+	name := fmt.Sprintf("history-%x.db", idOf(clusterID))
+	if _, err := os.Stat(d.FileFor(name)); err == nil {
+		return d.FileFor(name)
+	}
+	if d.Claims != nil {
+		if first, _ := d.Claims.addresses.LoadOrStore(clusterID, d.Address); first != d.Address {
+			return d.FileFor(name)
+		}
+	}
+	return filepath.Join(d.Path, name)
 }

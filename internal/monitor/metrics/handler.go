@@ -7,6 +7,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"iter"
 	"net/http"
 	"slices"
 	"time"
@@ -41,6 +42,8 @@ type Options struct {
 	Dialects []Dialect
 	// TotalsOnly leaves out every series that has a partition label.
 	TotalsOnly bool
+	// Label, if set, is the value of the label cluster on every series of this cluster.
+	Label string
 	// ClusterName is kafka-lag-exporter's cluster_name; the cluster's id if empty.
 	ClusterName string
 	Version     string
@@ -49,30 +52,61 @@ type Options struct {
 	Now        func() time.Time
 }
 
-// Handler serves the latest snapshot.
-func Handler(snapshot func() *monitor.Snapshot, opts Options) http.Handler {
+// Source is one cluster's part of a scrape. The sources of a scrape differ only in
+// their Snapshot, Label, ClusterName and what Deliveries returns.
+type Source struct {
+	Snapshot func() *monitor.Snapshot
+	Options
+}
+
+// Handler serves the latest snapshots.
+func Handler(sources ...Source) http.Handler {
 	// The options are constants, and valid.
 	compress, _ := gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed), gzhttp.EnableZstd(false), gzhttp.MinSize(0))
 	return compress(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-		_ = Write(w, snapshot(), opts) // it fails only when the scraper has gone
+		_ = Write(w, sources...) // it fails only when the scraper has gone
 	}))
 }
 
 // Write writes one scrape.
-func Write(w io.Writer, s *monitor.Snapshot, opts Options) error {
-	x := &scrape{Options: opts, snapshot: s, writer: writer{out: bufio.NewWriterSize(w, 64<<10)}}
+//
+// The format wants each family in one piece. Every cluster begins the same families in the
+// same order, so the clusters take turns: each writes one family, and pauses at the next.
+func Write(w io.Writer, sources ...Source) error {
+	out := &output{Writer: bufio.NewWriterSize(w, 64<<10)}
+	(&writer{out: out}).single(family{"tidemark_build_info", "Always 1, with Tidemark's version."}, appendLabel(nil, "version", sources[0].Version), 1)
+	turns := make([]func() (family, bool), len(sources))
+	for i, source := range sources {
+		x := &scrape{Options: source.Options, snapshot: source.Snapshot(), writer: writer{out: out}}
+		if x.Label != "" {
+			x.scope = appendLabel(nil, "cluster", x.Label)
+		}
+		next, stop := iter.Pull(x.families)
+		defer stop()
+		turns[i] = next
+	}
+	for more := true; more; {
+		for _, turn := range turns {
+			_, more = turn()
+		}
+	}
+	return out.Flush()
+}
+
+// families writes one cluster's series, and yields before each family.
+func (x *scrape) families(yield func(family) bool) {
+	x.pause = yield
 	x.monitorFamilies()
 	x.groupFamilies()
 	table := nativeTable()
-	if slices.Contains(opts.Dialects, KafkaExporter) {
+	if slices.Contains(x.Dialects, KafkaExporter) {
 		x.kafkaExporter(&table)
 	}
-	if slices.Contains(opts.Dialects, KafkaLagExporter) {
+	if slices.Contains(x.Dialects, KafkaLagExporter) {
 		x.kafkaLagExporter(&table)
 	}
 	x.table(table)
-	return x.out.Flush()
 }
 
 type scrape struct {

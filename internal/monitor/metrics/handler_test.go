@@ -14,7 +14,7 @@ import (
 )
 
 func TestAScrapeIsCompressedOnlyForThoseWhoAcceptGzip(t *testing.T) {
-	handler := metrics.Handler(func() *monitor.Snapshot { return &monitor.Snapshot{} }, metrics.Options{Now: time.Now})
+	handler := metrics.Handler(metrics.Source{Snapshot: func() *monitor.Snapshot { return &monitor.Snapshot{} }, Options: metrics.Options{Now: time.Now}})
 	for accept, want := range map[string]string{"": "", "gzip": "gzip", "zstd, gzip;q=0.5": "gzip", "gzip;q=0": ""} {
 		req, resp := httptest.NewRequest(http.MethodGet, "/metrics", nil), httptest.NewRecorder()
 		req.Header.Set("Accept-Encoding", accept)

@@ -29,7 +29,7 @@ func estate(t *testing.T) *monitor.Snapshot {
 func scrapeOf(t *testing.T, s *monitor.Snapshot, opts Options) string {
 	t.Helper()
 	opts.Now = time.Now
-	server := httptest.NewServer(Handler(func() *monitor.Snapshot { return s }, opts))
+	server := httptest.NewServer(Handler(Source{func() *monitor.Snapshot { return s }, opts}))
 	defer server.Close()
 	resp, err := http.Get(server.URL)
 	if err != nil {

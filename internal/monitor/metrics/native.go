@@ -10,7 +10,6 @@ import (
 func (x *scrape) monitorFamilies() {
 	s := x.snapshot
 	age, read := s.Age(x.Now())
-	x.single(family{"tidemark_build_info", "Always 1, with Tidemark's version."}, appendLabel(nil, "version", x.Version), 1)
 	x.single(family{"tidemark_cluster_info", "Always 1, with the id of the cluster."}, appendLabel(nil, "cluster_id", s.ClusterID), only(s.ClusterID != "", 1))
 	x.single(family{"tidemark_cluster_reachable", "1 if the last sample could read the cluster, and 0 if the monitor is blind."}, nil, truth(s.Reachable))
 	x.single(family{"tidemark_snapshot_complete", "1 if the last sample read every group and its offsets."}, nil, truth(s.Complete))

@@ -15,15 +15,28 @@ var unknown = math.NaN()
 // family names one metric.
 type family struct{ name, help string }
 
-// writer writes families one after another. Its buffer keeps the first error.
+// output is shared by the writers of a scrape. Its buffer keeps the first error.
+type output struct {
+	*bufio.Writer
+	headed string // the last family whose HELP and TYPE were written
+}
+
+// writer writes one cluster's families, one after another.
 type writer struct {
-	out     *bufio.Writer
+	out     *output
+	scope   []byte            // labels that go on every series
+	pause   func(family) bool // if set, lets the other clusters finish the family before
 	current family
-	headed  bool
 }
 
 // begin starts a family. Its HELP and TYPE are written with its first series, if it has one.
-func (w *writer) begin(f family) { w.current, w.headed = f, false }
+// Whether it is called must not depend on the snapshot: see Write.
+func (w *writer) begin(f family) {
+	if w.pause != nil && !w.pause(f) {
+		w.pause = nil
+	}
+	w.current = f
+}
 
 // series writes one line. The labels are as appendLabel made them.
 func (w *writer) series(labels []byte, value float64) {
@@ -31,16 +44,17 @@ func (w *writer) series(labels []byte, value float64) {
 		return
 	}
 	line, name := w.out.AvailableBuffer(), w.current.name
-	if !w.headed {
+	if w.out.headed != name {
 		kind := "gauge"
 		if strings.HasSuffix(name, "_total") {
 			kind = "counter"
 		}
-		line, w.headed = append(line, "# HELP "+name+" "+w.current.help+"\n# TYPE "+name+" "+kind+"\n"...), true
+		line, w.out.headed = append(line, "# HELP "+name+" "+w.current.help+"\n# TYPE "+name+" "+kind+"\n"...), name
 	}
 	line = append(line, name...)
-	if len(labels) > 0 {
-		line = append(append(append(line, '{'), labels[1:]...), '}')
+	if start := len(line); len(w.scope)+len(labels) > 0 {
+		line = append(append(append(line, w.scope...), labels...), '}')
+		line[start] = '{' // in place of the first comma
 	}
 	line = append(line, ' ')
 	if math.Abs(value) < 1<<53 && value == math.Trunc(value) {

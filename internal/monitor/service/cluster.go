@@ -11,6 +11,9 @@ import (
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/monitor"
 	"example.com/tidemark/internal/monitor/alert"
+	"example.com/tidemark/internal/monitor/history"
+	"example.com/tidemark/internal/monitor/metrics"
+	"example.com/tidemark/internal/monitor/web"
 	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/text"
 	"example.com/tidemark/internal/userdir"
@@ -18,15 +21,19 @@ import (
 
 // Cluster is a Kafka cluster to watch.
 type Cluster struct {
-	// Name is shown on pages, in alerts and in labels. If empty, the address or the id stands in.
+	// Name is shown on pages, in alerts and in labels. A cluster that is watched alone may
+	// have none, and then the address or the id stands in.
 	Name      string
 	Bootstrap []string
 	// Target is how suggested commands reach it.
 	Target present.Target
 	// Monitor says how to connect and what to sample. The dashboard's changes use its
-	// Connect and Timeout too. The service sets Address, DataDir, AllPartitions and Now.
+	// Connect and Timeout too. The service sets Address, DataDir, Neighbours, AllPartitions and Now.
 	Monitor monitor.Options
 }
+
+// key is the name by which tidemark.yaml and requests know the cluster.
+func (c Cluster) key() string { return cmp.Or(c.Target.Cluster, c.Name) }
 
 // watchedCluster is the part of the service that belongs to one cluster.
 type watchedCluster struct {
@@ -36,11 +43,38 @@ type watchedCluster struct {
 	alerts  *alert.Dispatcher
 }
 
-// openCluster opens the history and the alerts' state. Follow it with run, or else monitor.Close.
+// openClusters opens the histories and the alerts' states. Follow it with run, or else closeClusters.
+func openClusters(opts *Options, config alert.Config) (opened []*watchedCluster, err error) {
+	var neighbours *history.Claims
+	if opts.several() {
+		neighbours = new(history.Claims)
+	}
+	taken := map[string]bool{}
+	for _, cluster := range opts.Clusters {
+		// The stored files are found by this address, so the brokers' order must not matter.
+		address := strings.Join(slices.Sorted(slices.Values(cluster.Bootstrap)), ",")
+		if taken[address] {
+			address += " as " + cluster.Name // two logins may see different groups
+		}
+		taken[address], cluster.Monitor.Address, cluster.Monitor.Neighbours = true, address, neighbours
+		c, err := openCluster(opts, cluster, config)
+		if err != nil {
+			closeClusters(opened)
+			return nil, err
+		}
+		opened = append(opened, c)
+	}
+	return opened, nil
+}
+
+func closeClusters(clusters []*watchedCluster) {
+	for _, c := range clusters {
+		c.monitor.Close()
+	}
+}
+
 func openCluster(opts *Options, cluster Cluster, config alert.Config) (_ *watchedCluster, err error) {
 	c, m := &watchedCluster{Cluster: cluster, opts: opts}, cluster.Monitor
-	// The stored files are found by this address, so the brokers' order must not matter.
-	m.Address = strings.Join(slices.Sorted(slices.Values(c.Bootstrap)), ",")
 	m.DataDir, m.AllPartitions, m.Now = opts.DataDir, len(opts.Dialects) > 0, opts.Now
 	if m.DataDir == "" {
 		if m.DataDir, err = userdir.Data("monitor"); err != nil {
@@ -50,14 +84,58 @@ func openCluster(opts *Options, cluster Cluster, config alert.Config) (_ *watche
 	if c.monitor, err = monitor.New(m); err != nil {
 		return nil, err
 	}
-	c.alerts, err = alert.New(config, alert.Options{
-		Cluster: cmp.Or(c.Name, m.Address), StateFile: c.monitor.FileFor("alerts.json"), Warn: opts.warnf, Now: opts.Now,
-	})
-	if err != nil {
+	if c.alerts, err = c.openAlerts(config); err != nil {
 		c.monitor.Close()
 		return nil, err
 	}
 	return c, nil
+}
+
+func (c *watchedCluster) openAlerts(config alert.Config) (*alert.Dispatcher, error) {
+	routes := config.For(c.key())
+	if routes.Empty() && !config.Empty() {
+		c.warnf("every route under alerts is for other clusters, so no alert will be sent")
+	}
+	opts := alert.Options{
+		Cluster: cmp.Or(c.Name, c.Monitor.Address), OneOfSeveral: c.opts.several(),
+		StateFile: c.monitor.FileFor("alerts.json"), Warn: c.warnf, Now: c.opts.Now,
+	}
+	alerts, err := alert.New(routes, opts)
+	if err != nil && c.opts.several() {
+		// One cluster's bad file must stop neither the others nor its own alerts. It is left as it is.
+		opts.StateFile = c.monitor.FileFor("alerts-spare.json")
+		c.warnf("%v; until then the alerts' state is kept in %s", err, opts.StateFile)
+		return alert.New(routes, opts)
+	}
+	return alerts, err
+}
+
+// tell writes a line of the log, which names the cluster if there are several.
+func (c *watchedCluster) tell(kind, format string, args ...any) {
+	if c.opts.several() {
+		kind += "cluster " + c.Name + ": "
+	}
+	fmt.Fprintln(c.opts.Log, text.Safe(kind+fmt.Sprintf(format, args...)))
+}
+
+func (c *watchedCluster) warnf(format string, args ...any) { c.tell("warning: ", format, args...) }
+
+func (c *watchedCluster) metricsSource() metrics.Source {
+	source := metrics.Source{Snapshot: c.monitor.Snapshot, Options: metrics.Options{
+		Dialects: c.opts.Dialects, TotalsOnly: c.opts.TotalsOnly, Version: c.opts.Version, Now: c.opts.Now,
+		ClusterName: c.Name, Deliveries: c.alerts.Deliveries,
+	}}
+	if c.opts.several() {
+		source.Label = c.Name
+	}
+	return source
+}
+
+func (c *watchedCluster) site() web.Cluster {
+	return web.Cluster{
+		Name: c.key(), Title: cmp.Or(c.Name, strings.Join(c.Bootstrap, ", ")), Target: c.Target,
+		Monitor: c.monitor, Metrics: metrics.Handler(c.metricsSource()), WithEngine: c.withEngine,
+	}
 }
 
 // run samples and alerts until ctx ends or the monitor fails.
@@ -89,14 +167,14 @@ func (c *watchedCluster) logHealth(ctx context.Context) {
 		case is.Seq == 0:
 			continue
 		case !is.Reachable && was.Reachable:
-			c.opts.warnf("the monitor is blind, and keeps trying: %s", is.Problem)
+			c.warnf("the monitor is blind, and keeps trying: %s", is.Problem)
 		case is.Reachable && !is.Complete && (was.Complete || !was.Reachable):
-			c.opts.warnf("%s", is.Errors[0])
+			c.warnf("%s", is.Errors[0])
 		case is.Complete && !was.Complete:
-			fmt.Fprintf(c.opts.Log, "The monitor can read the whole cluster again: %s.\n", text.Plural(len(is.Groups), "group"))
+			c.tell("", "The monitor can read the whole cluster again: %s.", text.Plural(len(is.Groups), "group"))
 		}
 		if is.Unsaved && !was.Unsaved {
-			c.opts.warnf("%s", is.Errors[len(is.Errors)-1])
+			c.warnf("%s", is.Errors[len(is.Errors)-1])
 		}
 		was = is
 	}

@@ -1,15 +1,13 @@
-// Package service runs a monitor together with its alerts, its metrics and the HTTP
-// server. It is all that `tidemark monitor` does once the flags are read.
+// Package service runs a monitor for each cluster, together with their alerts, their metrics and
+// the HTTP server. It is all that `tidemark monitor` does once the flags are read.
 package service
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"strings"
 	"sync"
 	"time"
 
@@ -22,12 +20,15 @@ import (
 
 // Options say what to watch and what to serve.
 type Options struct {
-	Cluster Cluster
+	// Clusters has at least one. Each is watched in a loop of its own.
+	Clusters []Cluster
 	// DataDir holds the history and the alerts' state. If empty, it is the user's data directory.
 	DataDir string
 	// ConfigFile is tidemark.yaml, if there is one. Getenv reads the variables that it names.
 	ConfigFile string
 	Getenv     func(string) string
+	// NoAlerts leaves the file's routes unused.
+	NoAlerts bool
 
 	HTTP web.Access
 	// Journal records the dashboard's changes. It is needed only with HTTP.AllowWrites.
@@ -44,14 +45,16 @@ type Options struct {
 	Now func() time.Time
 }
 
+func (o *Options) several() bool { return len(o.Clusters) > 1 }
+
 func (o *Options) warnf(format string, args ...any) {
 	fmt.Fprintf(o.Log, "warning: %s\n", text.Safe(fmt.Sprintf(format, args...)))
 }
 
 // Service holds its address and its data directory from New until Run returns.
 type Service struct {
-	cluster *watchedCluster
-	server  *web.Server
+	clusters []*watchedCluster
+	server   *web.Server
 }
 
 // New checks all that can be checked without Kafka, opens the history and binds the address.
@@ -60,29 +63,27 @@ func New(opts Options) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := openCluster(&opts, opts.Cluster, config)
+	clusters, err := openClusters(&opts, config)
 	if err != nil {
 		return nil, err
+	}
+	sites, sources := make([]web.Cluster, len(clusters)), make([]metrics.Source, len(clusters))
+	for i, c := range clusters {
+		sites[i], sources[i] = c.site(), c.metricsSource()
 	}
 	server, err := web.Listen(web.Options{
-		Access: opts.HTTP, Journal: opts.Journal, Demo: opts.Demo, Now: opts.Now,
-		Logger:      slog.New(slog.NewTextHandler(opts.Log, &slog.HandlerOptions{Level: slog.LevelWarn})),
-		ClusterName: cmp.Or(c.Name, strings.Join(c.Bootstrap, ", ")),
-		Target:      c.Target, Monitor: c.monitor, WithEngine: c.withEngine,
-		Metrics: metrics.Handler(c.monitor.Snapshot, metrics.Options{
-			Dialects: opts.Dialects, TotalsOnly: opts.TotalsOnly, Version: opts.Version, Now: opts.Now,
-			ClusterName: c.Name, Deliveries: c.alerts.Deliveries,
-		}),
+		Access: opts.HTTP, Clusters: sites, AllMetrics: metrics.Handler(sources...), Journal: opts.Journal, Demo: opts.Demo, Now: opts.Now,
+		Logger: slog.New(slog.NewTextHandler(opts.Log, &slog.HandlerOptions{Level: slog.LevelWarn})),
 	})
 	if err != nil {
-		c.monitor.Close()
+		closeClusters(clusters)
 		return nil, err
 	}
-	return &Service{cluster: c, server: server}, nil
+	return &Service{clusters: clusters, server: server}, nil
 }
 
 func (o *Options) loadConfig() (alert.Config, error) {
-	if o.ConfigFile == "" {
+	if o.ConfigFile == "" || o.NoAlerts {
 		return alert.Config{}, nil
 	}
 	config, err := alert.LoadConfig(o.ConfigFile, o.Getenv)
@@ -96,11 +97,14 @@ func (o *Options) loadConfig() (alert.Config, error) {
 func (s *Service) URL() string { return s.server.URL() }
 
 // Run watches and serves until ctx ends, and returns nil once all has stopped. If the
-// monitor or the server fails, it stops the other and returns the error.
+// server fails, or the history of a cluster that is watched alone, it stops the rest and returns the error.
 func (s *Service) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	parts := []func(context.Context) error{s.cluster.run, s.server.Serve}
+	parts := []func(context.Context) error{s.server.Serve}
+	for _, c := range s.clusters {
+		parts = append(parts, c.run)
+	}
 	errs := make([]error, len(parts))
 	var wg sync.WaitGroup
 	for i, run := range parts {

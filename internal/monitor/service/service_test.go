@@ -65,7 +65,7 @@ func TestOneTroubleReachesThePageTheMetricsAndTheAlerts(t *testing.T) {
 	t.Cleanup(receiver.Close)
 
 	opts := webtest.Options(kafka)
-	opts.Cluster.Name, opts.Cluster.Monitor.Window = "prod", 0
+	opts.Clusters[0].Name, opts.Clusters[0].Monitor.Window = "prod", 0
 	opts.Dialects = []metrics.Dialect{metrics.KafkaExporter, metrics.KafkaLagExporter}
 	opts.ConfigFile = writeConfig(t, "alerts:\n- {name: pager, type: webhook, url_env: PAGER_URL, hold: 0s}\n")
 	opts.Getenv = func(name string) string { return map[string]string{"PAGER_URL": receiver.URL}[name] }

@@ -24,15 +24,45 @@ func whyNotReady(snapshot *monitor.Snapshot) string {
 	return ""
 }
 
-func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
-	if why := whyNotReady(s.Monitor.Snapshot()); why != "" {
-		http.Error(w, why, http.StatusServiceUnavailable)
-		return
+// ready is content with one cluster of several: a proxy that dropped the monitor would hide them all.
+func (s *site) ready(w http.ResponseWriter, _ *http.Request) {
+	var reasons []string
+	for _, one := range s.shown {
+		why := whyNotReady(one.Monitor.Snapshot())
+		if why == "" {
+			fmt.Fprintln(w, "ok")
+			return
+		}
+		if len(s.shown) > 1 {
+			why = one.Name + ": " + why
+		}
+		reasons = append(reasons, why)
 	}
-	fmt.Fprintln(w, "ok")
+	http.Error(w, strings.Join(reasons, "\n"), http.StatusServiceUnavailable)
 }
 
-func (s *Server) apiGroups(w http.ResponseWriter, _ *http.Request) {
+func (s *site) apiClusters(w http.ResponseWriter, _ *http.Request) {
+	type listed struct {
+		Name *string `json:"name"`
+		ID   *string `json:"cluster_id"`
+		reportHead
+	}
+	clusters := make([]listed, len(s.shown))
+	for i, one := range s.shown {
+		snapshot := one.Monitor.Snapshot()
+		clusters[i].reportHead = headOf(snapshot)
+		if one.Name != "" {
+			clusters[i].Name = &one.Name
+		}
+		if snapshot.ClusterID != "" {
+			clusters[i].ID = &snapshot.ClusterID
+		}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	fmt.Fprintf(w, "%s\n", encode(map[string]any{"clusters": clusters}))
+}
+
+func (s *site) apiGroups(w http.ResponseWriter, _ *http.Request) {
 	snapshot, status := s.Monitor.Snapshot(), http.StatusOK
 	if len(snapshot.Groups) == 0 && !snapshot.Complete {
 		status = http.StatusServiceUnavailable // an empty list would say that there are no groups
@@ -40,7 +70,7 @@ func (s *Server) apiGroups(w http.ResponseWriter, _ *http.Request) {
 	writeReport(w, status, snapshot, snapshot.Groups)
 }
 
-func (s *Server) apiGroup(w http.ResponseWriter, r *http.Request) {
+func (s *site) apiGroup(w http.ResponseWriter, r *http.Request) {
 	snapshot, query := s.Monitor.Snapshot(), r.URL.Query()
 	switch g := snapshot.Group(query.Get("name")); {
 	case !query.Has("name"):
@@ -61,8 +91,7 @@ type reportHead struct {
 	Errors    []string   `json:"errors"`
 }
 
-// writeReport encodes one group at a time, so that a million rows are never in memory at once.
-func writeReport(w http.ResponseWriter, status int, snapshot *monitor.Snapshot, groups []*monitor.Group, errors ...string) {
+func headOf(snapshot *monitor.Snapshot, errors ...string) reportHead {
 	head := reportHead{Reachable: snapshot.Reachable, Errors: append(append([]string{}, errors...), snapshot.Errors...)}
 	if why := whyNotReady(snapshot); why != "" && !slices.ContainsFunc(head.Errors, func(e string) bool { return strings.Contains(e, why) }) {
 		head.Errors = append(head.Errors, why)
@@ -70,6 +99,11 @@ func writeReport(w http.ResponseWriter, status int, snapshot *monitor.Snapshot, 
 	if !snapshot.ReadAt.IsZero() {
 		head.ReadAt = new(snapshot.ReadAt.UTC())
 	}
+	return head
+}
+
+// writeReport encodes one group at a time, so that a million rows are never in memory at once.
+func writeReport(w http.ResponseWriter, status int, snapshot *monitor.Snapshot, groups []*monitor.Group, errors ...string) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	out := bufio.NewWriterSize(w, 32<<10)
@@ -82,7 +116,7 @@ func writeReport(w http.ResponseWriter, status int, snapshot *monitor.Snapshot, 
 		}
 		separator = ","
 	}
-	fmt.Fprintf(out, "],%s\n", encode(head)[1:])
+	fmt.Fprintf(out, "],%s\n", encode(headOf(snapshot, errors...))[1:])
 }
 
 // encode panics on failure, which makes net/http drop the connection:

@@ -33,14 +33,14 @@ type pastChange struct {
 }
 
 // writer returns who may be named in the journal, or why the request may change nothing.
-func (s *Server) writer(r *http.Request) (string, error) {
+func (s *site) writer(r *http.Request) (string, error) {
 	if !s.AllowWrites {
 		return "", problem(http.StatusForbidden, "Changes are switched off", "Start the monitor with --allow-writes, or use tidemark group reset.")
 	}
 	return s.visitor(r)
 }
 
-func (s *Server) changePage(r *http.Request) (view, error) {
+func (s *site) changePage(r *http.Request) (view, error) {
 	if _, err := s.writer(r); err != nil {
 		return view{}, err
 	}
@@ -68,7 +68,7 @@ func (s *Server) changePage(r *http.Request) (view, error) {
 
 func partitionName(r lag.Row) string { return r.Topic + ":" + strconv.Itoa(int(r.Partition)) }
 
-func (s *Server) makePlan(r *http.Request) (view, error) {
+func (s *site) makePlan(r *http.Request) (view, error) {
 	if _, err := s.writer(r); err != nil {
 		return view{}, err
 	}
@@ -88,7 +88,7 @@ func (s *Server) makePlan(r *http.Request) (view, error) {
 	if _, invalid := errors.AsType[change.InvalidError](err); invalid {
 		err = badInput(err.Error())
 	}
-	return view{redirect: link("/plan", "id", id)}, err
+	return view{redirect: s.link("/plan", "id", id)}, err
 }
 
 func parseAction(field func(string) string, now time.Time) (change.Action, error) {

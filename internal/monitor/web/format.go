@@ -14,7 +14,6 @@ import (
 )
 
 var formats = template.FuncMap{
-	"link":      link,
 	"safe":      text.Safe,
 	"safeLines": text.SafeLines,
 	"duration":  text.Duration,

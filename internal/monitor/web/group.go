@@ -44,7 +44,7 @@ type groupView struct {
 
 type demoConsumer struct{ Running bool }
 
-func (s *Server) groupPage(r *http.Request) (view, error) {
+func (s *site) groupPage(r *http.Request) (view, error) {
 	snapshot := s.Monitor.Snapshot()
 	v := groupView{
 		Name: r.Form.Get("name"), Now: s.Now(), Certain: snapshot.Complete, Spans: chartSpans, Span: defaultSpan,
@@ -73,7 +73,7 @@ func (s *Server) groupPage(r *http.Request) (view, error) {
 	return view{template: "group.html", title: v.Name, data: v, live: true}, nil
 }
 
-func (s *Server) addHistory(v *groupView) error {
+func (s *site) addHistory(v *groupView) error {
 	span, err := when.Duration(v.Span)
 	if err != nil {
 		return err
@@ -92,7 +92,7 @@ func (s *Server) addHistory(v *groupView) error {
 	return err
 }
 
-func (s *Server) switchConsumer(r *http.Request) (view, error) {
+func (s *site) switchConsumer(r *http.Request) (view, error) {
 	if s.Demo == nil {
 		return view{}, problem(http.StatusNotFound, "There is no demo", "")
 	}
@@ -104,5 +104,5 @@ func (s *Server) switchConsumer(r *http.Request) (view, error) {
 		return view{}, err
 	}
 	_, err := s.Monitor.SampleNow(r.Context())
-	return view{redirect: link("/group", "name", name)}, err
+	return view{redirect: s.link("/group", "name", name)}, err
 }

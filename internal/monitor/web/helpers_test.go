@@ -29,7 +29,7 @@ func monitored(t *testing.T, groups []string, access web.Access) *site {
 	}
 	opts := webtest.Options(s.kafka)
 	access.Address = cmp.Or(access.Address, opts.HTTP.Address)
-	opts.HTTP, opts.Cluster.Target, s.journal = access, present.Target{Bootstrap: "kafka:9092"}, opts.Journal
+	opts.HTTP, opts.Clusters[0].Target, s.journal = access, present.Target{Bootstrap: "kafka:9092"}, opts.Journal
 	s.Site, _ = webtest.Serve(t, opts)
 	return s
 }

@@ -2,11 +2,13 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"errors"
 	"html/template"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"time"
 
@@ -16,7 +18,10 @@ import (
 //go:embed templates static
 var files embed.FS
 
-var templates = template.Must(template.New("").Funcs(formats).ParseFS(files, "templates/*.html"))
+// parseTemplates gives each site its own, so that every link on its pages keeps the cluster.
+func (s *site) parseTemplates() *template.Template {
+	return template.Must(template.New("").Funcs(formats).Funcs(template.FuncMap{"link": s.link}).ParseFS(files, "templates/*.html"))
+}
 
 // view is what a handler wants shown: a template with its data, or else another address.
 type view struct {
@@ -41,22 +46,49 @@ func problem(status int, title, details string) error { return &failure{status, 
 type frame struct {
 	Title, Cluster string
 	Body           template.HTML
-	Snapshot       *monitor.Snapshot
-	Age            time.Duration
-	Stale          bool
 	RefreshMillis  int64
+	Healths        []health // of each cluster that the page shows
+	Worst          health
 }
 
-func (s *Server) page(handle func(*http.Request) (view, error)) http.Handler {
+// health is how well the monitor sees one cluster.
+type health struct {
+	*monitor.Snapshot
+	Name  string // empty for a cluster that is served alone
+	Age   time.Duration
+	Stale bool
+}
+
+func (s *site) health() health {
+	h := health{Snapshot: s.Monitor.Snapshot(), Name: s.key()}
+	h.Age, _ = h.Snapshot.Age(s.Now())
+	h.Stale = h.Age > 3*s.Monitor.Interval()+h.Took+time.Second
+	return h
+}
+
+var tonesWorstLast = []string{"good", "warn", "unknown", "bad"}
+
+// Tone is the class that colours it.
+func (h health) Tone() string {
+	switch {
+	case h.Seq == 0:
+		return "unknown"
+	case !h.Reachable:
+		return "bad"
+	case h.Stale || !h.Complete:
+		return "warn"
+	}
+	return "good"
+}
+
+func compareHealth(a, b health) int {
+	return cmp.Or(slices.Index(tonesWorstLast, a.Tone())-slices.Index(tonesWorstLast, b.Tone()), cmp.Compare(a.Age, b.Age))
+}
+
+func (s *site) page(handle func(*http.Request) (view, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		status := http.StatusOK
-		var v view
-		err := r.ParseForm()
-		if err != nil {
-			err = problem(http.StatusBadRequest, "The request cannot be read", err.Error())
-		} else {
-			v, err = handle(r)
-		}
+		v, err := handle(r)
 		if err != nil {
 			f, ok := errors.AsType[*failure](err)
 			if !ok {
@@ -80,27 +112,31 @@ func (s *Server) page(handle func(*http.Request) (view, error)) http.Handler {
 	})
 }
 
-func (s *Server) render(v view) ([]byte, error) {
+func (s *site) render(v view) ([]byte, error) {
 	var body, page bytes.Buffer
-	if err := templates.ExecuteTemplate(&body, v.template, v.data); err != nil {
+	if err := s.templates.ExecuteTemplate(&body, v.template, v.data); err != nil {
 		return nil, err
 	}
-	interval := s.Monitor.Interval()
-	f := frame{Title: v.title, Cluster: s.ClusterName, Body: template.HTML(body.String()), Snapshot: s.Monitor.Snapshot()}
-	f.Age, _ = f.Snapshot.Age(s.Now())
-	f.Stale = f.Age > 3*interval+f.Snapshot.Took+time.Second
-	if v.live {
-		f.RefreshMillis = min(max(interval/2, time.Second), 5*time.Second).Milliseconds()
+	f := frame{Title: v.title, Cluster: s.Title, Body: template.HTML(body.String())}
+	for _, one := range s.shown {
+		f.Healths = append(f.Healths, one.health())
 	}
-	err := templates.ExecuteTemplate(&page, "layout.html", f)
+	f.Worst = slices.MaxFunc(f.Healths, compareHealth)
+	if v.live {
+		f.RefreshMillis = min(max(s.shown[0].Monitor.Interval()/2, time.Second), 5*time.Second).Milliseconds()
+	}
+	err := s.templates.ExecuteTemplate(&page, "layout.html", f)
 	return page.Bytes(), err
 }
 
 // link builds an address from pairs of parameter and value, leaving out empty values except that of "name".
 // Names go in the query, because browsers and proxies rewrite a path that holds ".." or "%2F".
-func link(path string, pairs ...string) string {
+// It keeps the site's cluster, unless the pairs give another, or none.
+func (s *site) link(path string, pairs ...string) string {
 	query := url.Values{}
+	pairs = append([]string{"cluster", s.key()}, pairs...)
 	for i := 0; i < len(pairs); i += 2 {
+		query.Del(pairs[i])
 		if pairs[i+1] != "" || pairs[i] == "name" {
 			query.Set(pairs[i], pairs[i+1])
 		}

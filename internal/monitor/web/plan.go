@@ -73,7 +73,7 @@ type planView struct {
 	Record    string
 }
 
-func (s *Server) planPage(r *http.Request) (view, error) {
+func (s *site) planPage(r *http.Request) (view, error) {
 	if _, err := s.writer(r); err != nil {
 		return view{}, err
 	}
@@ -92,7 +92,7 @@ func (s *Server) planPage(r *http.Request) (view, error) {
 	return view{template: "plan.html", title: "Plan for " + v.Group, data: v}, err
 }
 
-func (s *Server) applyPlan(r *http.Request) (view, error) {
+func (s *site) applyPlan(r *http.Request) (view, error) {
 	user, err := s.writer(r)
 	if err != nil {
 		return view{}, err
@@ -116,5 +116,5 @@ func (s *Server) applyPlan(r *http.Request) (view, error) {
 	if err == nil {
 		_, _ = s.Monitor.SampleNow(r.Context()) // only so that the next page is fresh
 	}
-	return view{redirect: link("/plan", "id", id)}, err
+	return view{redirect: s.link("/plan", "id", id)}, err
 }

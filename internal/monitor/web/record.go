@@ -20,7 +20,7 @@ type recordView struct {
 	AllowWrites bool
 }
 
-func (s *Server) recordPage(r *http.Request) (view, error) {
+func (s *site) recordPage(r *http.Request) (view, error) {
 	if !s.ShowRecords {
 		return view{}, problem(http.StatusForbidden, "Records are not shown", "Start the monitor with --show-records, or use tidemark group peek.")
 	}
@@ -41,7 +41,7 @@ func (s *Server) recordPage(r *http.Request) (view, error) {
 }
 
 // showRecord returns nothing unless records may be shown.
-func (s *Server) showRecord(record *kgo.Record) string {
+func (s *site) showRecord(record *kgo.Record) string {
 	if record == nil || !s.ShowRecords {
 		return ""
 	}

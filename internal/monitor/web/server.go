@@ -13,11 +13,9 @@ import (
 
 	toolkit "github.com/prometheus/exporter-toolkit/web"
 
-	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/journal"
 	"example.com/tidemark/internal/monitor"
 	"example.com/tidemark/internal/monitor/history"
-	"example.com/tidemark/internal/present"
 )
 
 // Monitor is what the pages need of a monitor.
@@ -50,16 +48,12 @@ type Access struct {
 type Options struct {
 	Access
 
-	ClusterName string
-	// Target is how suggested commands reach the cluster.
-	Target  present.Target
-	Monitor Monitor
-	Metrics http.Handler
+	Clusters []Cluster // at least one
+	// AllMetrics serves the series of several clusters together.
+	AllMetrics http.Handler
 	// Journal is the one that the engine writes to. It is needed only with AllowWrites.
 	Journal *journal.Journal
-	// WithEngine connects to the cluster for the length of work.
-	WithEngine func(ctx context.Context, work func(*change.Engine) error) error
-	Demo       Consumers // nil outside the demo
+	Demo    Consumers // nil outside the demo
 
 	Now    func() time.Time
 	Logger *slog.Logger
@@ -72,7 +66,8 @@ type Server struct {
 	loopback bool
 	hosts    []string
 	scheme   string
-	plans    planStore
+	sites    []*site
+	unchosen *site // serves a request that names no cluster
 }
 
 // Listen checks the options and binds the address.
@@ -96,6 +91,7 @@ func Listen(opts Options) (*Server, error) {
 		listener.Close()
 		return nil, errNeedsLogin
 	}
+	s.openSites()
 	return s, nil
 }
 
@@ -111,7 +107,7 @@ func (s *Server) URL() string {
 // Serve answers until ctx ends, and then lets a change that is being applied finish.
 func (s *Server) Serve(ctx context.Context) error {
 	server := &http.Server{
-		Handler:           s.guard(s.routes()),
+		Handler:           s.guard(http.HandlerFunc(s.dispatch)),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       30 * time.Second,
@@ -120,7 +116,9 @@ func (s *Server) Serve(ctx context.Context) error {
 		MaxHeaderBytes:    256 << 10, // a URL may hold a group's name, of up to 32 KiB before escaping
 	}
 	stop := context.AfterFunc(ctx, func() {
-		s.plans.close()
+		for _, one := range s.sites {
+			one.plans.close()
+		}
 		grace, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
 		if server.Shutdown(grace) != nil {
@@ -136,16 +134,26 @@ func (s *Server) Serve(ctx context.Context) error {
 	return err
 }
 
-func (s *Server) routes() http.Handler {
+var errNoPage = &failure{status: http.StatusNotFound, Title: "There is no such page"}
+
+// commonRoutes are served for one cluster and for all together.
+func (s *site) commonRoutes(metrics http.Handler) *http.ServeMux {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", s.Metrics)
+	mux.Handle("GET /metrics", metrics)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", s.ready)
+	mux.HandleFunc("GET /api/v1/clusters", s.apiClusters)
+	mux.Handle("GET /static/{file}", http.FileServerFS(files))
+	mux.Handle("GET /{$}", s.page(s.groupsPage))
+	return mux
+}
+
+// routes are those of one cluster.
+func (s *site) routes() *http.ServeMux {
+	mux := s.commonRoutes(s.Metrics)
 	mux.HandleFunc("GET /api/v1/groups", s.apiGroups)
 	mux.HandleFunc("GET /api/v1/group", s.apiGroup)
-	mux.Handle("GET /static/{file}", http.FileServerFS(files))
 
-	mux.Handle("GET /{$}", s.page(s.groupsPage))
 	mux.Handle("GET /group", s.page(s.groupPage))
 	mux.Handle("GET /topic", s.page(s.topicPage))
 	mux.Handle("GET /record", s.page(s.recordPage))
@@ -154,8 +162,6 @@ func (s *Server) routes() http.Handler {
 	mux.Handle("GET /plan", s.page(s.planPage))
 	mux.Handle("POST /apply", s.page(s.applyPlan))
 	mux.Handle("POST /demo", s.page(s.switchConsumer))
-	mux.Handle("GET /", s.page(func(*http.Request) (view, error) {
-		return view{}, problem(http.StatusNotFound, "There is no such page", "")
-	}))
+	mux.Handle("GET /", s.page(func(*http.Request) (view, error) { return view{}, errNoPage }))
 	return mux
 }

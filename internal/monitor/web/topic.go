@@ -16,7 +16,7 @@ type topicView struct {
 	Pager   pager
 }
 
-func (s *Server) topicPage(r *http.Request) (view, error) {
+func (s *site) topicPage(r *http.Request) (view, error) {
 	snapshot := s.Monitor.Snapshot()
 	v := topicView{Name: r.Form.Get("name"), Certain: snapshot.Complete}
 	readers, pager := paginate(r, snapshot.Readers(v.Name))

@@ -39,13 +39,18 @@ func At(t testing.TB, address string) *Site {
 
 // Options are those of a service that samples the scene's cluster ten times a second, and listens on loopback.
 func Options(scene *monitortest.Scene) service.Options {
-	opts := service.Options{
-		Cluster: service.Cluster{Bootstrap: scene.Addrs, Monitor: scene.Options},
-		HTTP:    web.Access{Address: "127.0.0.1:0"},
-		DataDir: scene.TempDir(), Journal: journal.At(scene.TempDir()), Log: scene.Output(), Now: scene.Now,
+	return service.Options{
+		Clusters: []service.Cluster{Cluster("", scene)},
+		HTTP:     web.Access{Address: "127.0.0.1:0"},
+		DataDir:  scene.TempDir(), Journal: journal.At(scene.TempDir()), Log: scene.Output(), Now: scene.Now,
 	}
-	opts.Cluster.Monitor.Interval = 100 * time.Millisecond
-	return opts
+}
+
+// Cluster is the scene's cluster under a name, sampled ten times a second.
+func Cluster(name string, scene *monitortest.Scene) service.Cluster {
+	c := service.Cluster{Name: name, Bootstrap: scene.Addrs, Monitor: scene.Options}
+	c.Monitor.Interval = 100 * time.Millisecond
+	return c
 }
 
 // Serve runs a service until stop is called or the test ends.
