@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/tidemark/internal/cluster/inflate"
 )
 
 const (
@@ -26,7 +28,11 @@ func (s *session) fetchLoop() {
 		s.updateFetching(paused)
 		ctx, cancel := context.WithCancel(s.ctx)
 		if s.awaitRoom(cancel) {
-			s.ingest(s.client.PollFetches(ctx))
+			fetches := s.client.PollFetches(ctx)
+			if !errors.Is(fetches.Err0(), context.Canceled) { // an interrupted poll took nothing
+				s.memory.polled(s.client, fetches)
+			}
+			s.ingest(fetches)
 			s.client.AllowRebalance()
 		}
 		cancel()
@@ -188,10 +194,11 @@ func (s *session) ingest(fetches kgo.Fetches) {
 		}
 		switch {
 		case a.err == nil || errors.Is(a.err, context.Canceled):
+		case errors.Is(a.err, inflate.ErrSpent): // franz-go fetches it again
 		case a.Topic == "":
 			s.c.postProblem(a.err)
 		case p != nil && !p.released:
-			s.fetchFailed(p, a.err)
+			s.fetchFailed(p, s.memory.explain(a.err))
 		}
 	}
 }

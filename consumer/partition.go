@@ -2,6 +2,8 @@ package consumer
 
 import (
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/tidemark/internal/cluster/inflate"
 )
 
 // mark is the offset of the next record to read, with the leader epoch of the
@@ -44,8 +46,7 @@ type batch struct {
 
 // weight estimates the memory that the batch holds.
 func (b *batch) weight() int {
-	const perRecord = 200
-	return b.bytes + perRecord*len(b.records)
+	return b.bytes + inflate.RecordWeight*len(b.records)
 }
 
 // bytesLeft is the size of the records that have not been taken.

@@ -51,6 +51,7 @@ var properties = map[string]setter{
 	"fetch.min.bytes":           fetchOption(number(1), kgo.FetchMinBytes),
 	"fetch.max.bytes":           fetchOption(number(1), kgo.FetchMaxBytes),
 	"max.partition.fetch.bytes": fetchOption(number(1), kgo.FetchMaxPartitionBytes),
+	"receive.message.max.bytes": fetchOption(number(1), func(n int32) kgo.Opt { return kgo.MaxDecompressBatchBytes(int(n)) }),
 	"fetch.message.max.bytes":   fetchOption(number(1), kgo.FetchMaxPartitionBytes),
 }
 
@@ -84,9 +85,9 @@ func property[T any](parse func(string) (T, error), assign func(*Config, T)) set
 	}
 }
 
-func fetchOption[T any](parse func(string) (T, error), option func(T) kgo.ConsumerOpt) setter {
+func fetchOption[T any, O kgo.Opt](parse func(string) (T, error), option func(T) O) setter {
 	return property(parse, func(cfg *Config, v T) {
-		cfg.fetchOptions = append(slices.Clip(cfg.fetchOptions), option(v))
+		cfg.fetchOptions = append(slices.Clip(cfg.fetchOptions), kgo.Opt(option(v)))
 	})
 }
 

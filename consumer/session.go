@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/tidemark/internal/cluster/inflate"
 )
 
 // session is one franz-go client with the loops that drive it. Such a client
@@ -18,6 +20,7 @@ import (
 type session struct {
 	c      *Consumer
 	client *kgo.Client
+	memory *memoryLimit
 
 	ctx   context.Context // ends when the loops must stop
 	stop  context.CancelFunc
@@ -49,7 +52,7 @@ func newSession(c *Consumer) (*session, error) {
 			return nil, errors.New("franz-go's group options cannot be used here: set the group's fields in Config")
 		}
 	}
-	s := &session{c: c, memberSince: time.Now(), fetcher: make(chan struct{}, 1), locator: make(chan struct{}, 1)}
+	s := &session{c: c, memberSince: time.Now(), fetcher: make(chan struct{}, 1), locator: make(chan struct{}, 1), memory: newMemoryLimit()}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	clientCtx, abort := context.WithCancel(context.Background())
 	s.abort = abort
@@ -58,6 +61,8 @@ func newSession(c *Consumer) (*session, error) {
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		// A resumed or newly assigned partition waits for the fetch in flight.
 		kgo.FetchMaxWait(500 * time.Millisecond),
+		kgo.MaxDecompressBatchBytes(inflate.BatchLimit),
+		kgo.WithDecompressor(s.memory),
 		kgo.WithContext(clientCtx),
 		kgo.ConsumeStartOffset(unplaced),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
@@ -67,6 +72,7 @@ func newSession(c *Consumer) (*session, error) {
 	var err error
 	s.client, err = kgo.NewClient(slices.Concat(defaults, c.options, c.cfg.fetchOptions, fixed, s.groupOptions())...)
 	if err == nil {
+		s.memory.follow(s.client)
 		if err = s.checkOptions(clientCtx); err == nil {
 			return s, nil
 		}

@@ -2,10 +2,13 @@ package consumer
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/tidemark/internal/cluster/inflate"
 )
 
 // stallProbe holds what a separate fetch found just ahead of a partition that has
@@ -94,9 +97,9 @@ func (s *session) peek(tp TopicPartition, offset int64) (first *kgo.Record, next
 	if req.IsolationLevel == readCommitted {
 		how.IsolationLevel = kgo.ReadCommitted()
 	}
-	read, next := kgo.ProcessFetchPartition(how, &resp.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
+	read, next := kgo.ProcessFetchPartition(how, &resp.Topics[0].Partitions[0], s.memory.decompressor.Allow(backlogLimit), nil)
 	if len(read.Records) > 0 {
 		first = read.Records[0]
 	}
-	return first, next, read.Err == nil
+	return first, next, read.Err == nil || errors.Is(read.Err, inflate.ErrSpent)
 }

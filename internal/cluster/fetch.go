@@ -30,12 +30,11 @@ func (c *Cluster) fetchRound(ctx context.Context, logs map[Partition]*logScan, r
 		}
 		size := replySize(resp)
 		fetched.Add(size)
-		decompressor := kgo.DefaultDecompressor()
 		for _, t := range resp.Topics {
 			for i := range t.Partitions {
 				p := Partition{Topic: t.Topic, ID: t.Partitions[i].Partition}
 				if log := logs[p]; log != nil && log.current >= 0 {
-					out[p] = Result[struct{}]{Err: c.takeReply(ctx, log, &t.Partitions[i], decompressor, size == 0)}
+					out[p] = Result[struct{}]{Err: c.takeReply(ctx, log, &t.Partitions[i], size == 0)}
 				}
 			}
 		}
@@ -82,7 +81,7 @@ func replySize(resp *kmsg.FetchResponse) (size int64) {
 // takeReply advances a log's scan. Kafka returns a batch larger than the limit
 // only as the first of a reply, so an empty partition says nothing about its log
 // unless the whole reply is empty.
-func (c *Cluster) takeReply(ctx context.Context, log *logScan, reply *kmsg.FetchResponseTopicPartition, d kgo.Decompressor, allEmpty bool) error {
+func (c *Cluster) takeReply(ctx context.Context, log *logScan, reply *kmsg.FetchResponseTopicPartition, allEmpty bool) error {
 	from, until := log.offset(), log.spans[log.current].until
 	opts := kgo.ProcessFetchPartitionOpts{
 		Offset: from, IsolationLevel: kgo.ReadCommitted(), Topic: log.partition.Topic, Partition: log.partition.ID,
@@ -91,15 +90,15 @@ func (c *Cluster) takeReply(ctx context.Context, log *logScan, reply *kmsg.Fetch
 	if log.scan.Uncommitted {
 		opts.IsolationLevel, visible = kgo.ReadUncommitted(), reply.HighWatermark
 	}
-	got, next := kgo.ProcessFetchPartition(opts, reply, d, nil)
+	got := decodeReply(opts, reply, roundBytes)
 	size := int64(len(reply.RecordBatches))
 	switch {
-	case got.Err != nil && len(got.Records) == 0:
-		return got.Err
-	case got.Err != nil: // keep what came before the damage; the next read reports it
-		log.absorb(got.Records, got.Records[len(got.Records)-1].Offset+1, size)
-	case next > from:
-		log.absorb(got.Records, next, size)
+	case got.err != nil && len(got.records) == 0:
+		return got.err
+	case got.err != nil: // keep what came before the damage; the next read reports it
+		log.absorb(got.records, got.records[len(got.records)-1].Offset+1, size)
+	case got.next > from:
+		log.absorb(got.records, got.next, size)
 	case !allEmpty && (size == 0 || log.limit < roundBytes):
 		log.tooSmall()
 	case allEmpty && visible < until:
