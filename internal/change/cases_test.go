@@ -3,14 +3,17 @@ package change_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/tidemark/broker/brokertest"
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/change/changetest"
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/journal"
 )
 
@@ -76,4 +79,17 @@ func TestAPlanCannotBeAlteredThroughWhatItReturns(t *testing.T) {
 	_, err := b.Apply(t.Context(), plan)
 	b.Must(err)
 	b.Expect("billing", changetest.Commits{"orders:0": changetest.At(7), "orders:1": changetest.At(7)})
+}
+
+func TestACommitThatIsNeverAnsweredIsRetriedOnANewConnection(t *testing.T) {
+	fake, b := start(t)
+	client, err := kgo.NewClient(kgo.SeedBrokers(fake.ListenAddrs()...), kgo.RequestTimeoutOverhead(3*time.Second))
+	b.Must(err)
+	defer client.Close()
+	plan := b.MustPlan("billing", change.Reset{Scope: orders, Mode: change.ToLatest()})
+	b.Cluster = cluster.New(client, cluster.Options{})
+	fake.ControlKey(kmsg.OffsetCommit.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) { return nil, nil, true })
+	if result, err := b.Apply(t.Context(), plan); err != nil || !result.Unanswered {
+		t.Fatalf("got %+v, %v", result, err)
+	}
 }

@@ -56,7 +56,8 @@ func (s *snapshot) planDeleteOffsets(r Request, partitions []Partition) (*Plan, 
 		p.whileActive = true
 		p.notef("The group is active on other topics. An undo will have to wait until it is empty.")
 	}
-	if refused := p.Refusal() != nil; refused || r.KafkaTool {
+	// A refused plan keeps all its steps, since a pending commit looks like none.
+	if r.KafkaTool || p.refused() {
 		return p, nil
 	}
 	if p.steps = slices.DeleteFunc(p.steps, func(s Step) bool { return s.Old == nil }); len(p.steps) == 0 {

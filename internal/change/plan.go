@@ -180,6 +180,8 @@ func (p *Plan) Refusal() error {
 	return p.unacceptedRisks()
 }
 
+func (p *Plan) refused() bool { return p.Refusal() != nil }
+
 func (p *Plan) unacceptedRisks() error {
 	if len(p.risks) > 0 && !p.request.Force {
 		return &RiskError{Group: p.found.name, Risks: slices.Clone(p.risks)}

@@ -79,11 +79,15 @@ func (c *Cluster) request(ctx context.Context, broker kmsg.Requestor, req kmsg.R
 		return nil, context.Cause(ctx)
 	case patient.Err() != nil:
 		return nil, fmt.Errorf("no answer within %s", c.opts.RequestTimeout.Round(time.Millisecond))
-	case strings.Contains(err.Error(), "broker is too old"), strings.Contains(err.Error(), "request key is unknown"):
-		// kgo does not export these two errors.
+	case unsupported(err):
 		return nil, fmt.Errorf("%w: %s", errUnsupported, kmsg.NameForKey(req.Key()))
 	}
 	return nil, c.opts.Explain(err)
+}
+
+// unsupported matches by text, as kgo does not export these two errors.
+func unsupported(err error) bool {
+	return strings.Contains(err.Error(), "broker is too old") || strings.Contains(err.Error(), "request key is unknown")
 }
 
 // knownOutage returns the broker's last failure, if it has not answered since,

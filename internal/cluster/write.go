@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"slices"
 	"time"
@@ -184,31 +185,21 @@ func write[R kmsg.Response](ctx context.Context, w *GroupWriter, req kmsg.Reques
 		if err != nil {
 			return false, err
 		}
-		resp, err := c.request(ctx, attempts{c.client.Broker(int(id)), &w.unanswered}, req)
-		if errors.Is(err, errUnsupported) {
-			w.unanswered = before // It was never sent.
-			return false, err
+		// Only the client's own timeout closes a silent connection. After a shorter
+		// one, the retry would wait behind the first attempt.
+		resp, err := c.client.Broker(int(id)).Request(ctx, req)
+		if err == nil {
+			err = read(resp.(R))
+			return coordinatorMoved(err), err
 		}
-		if err != nil {
-			return w.unanswered-before < maxUnanswered, err
+		if unsupported(err) {
+			return false, fmt.Errorf("%w: %s", errUnsupported, kmsg.NameForKey(req.Key()))
 		}
-		err = read(resp.(R))
-		return coordinatorMoved(err), err
+		if op, ok := errors.AsType[*net.OpError](err); !ok || op.Op != "dial" {
+			w.unanswered++
+		}
+		return w.unanswered-before < maxUnanswered, cmp.Or(context.Cause(ctx), c.opts.Explain(err))
 	})
-}
-
-// attempts counts the requests that may have reached a broker and got no answer.
-type attempts struct {
-	broker     kmsg.Requestor
-	unanswered *int
-}
-
-func (a attempts) Request(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
-	resp, err := a.broker.Request(ctx, req)
-	if op, ok := errors.AsType[*net.OpError](err); err != nil && (!ok || op.Op != "dial") {
-		*a.unanswered++
-	}
-	return resp, err
 }
 
 // persist repeats try for as long as it asks and ctx lasts, and returns its last error.
