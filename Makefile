@@ -8,7 +8,7 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)
 # Where .ci/install-linters puts what "make lint" runs.
 export LINTERS := $(CACHE)/tidemark-lint
 
-.PHONY: build test race lint compat franzgo fuzz undo powercut bench soak
+.PHONY: build test race lint compat franzgo fuzz undo powercut scale bench soak
 
 build:
 	go build -o bin/tidemark ./cmd/tidemark
@@ -46,8 +46,13 @@ fuzz:
 undo:
 	go test ./internal/change -run TestUndoRestoresEverything -seeds 500 -timeout 60m
 
+# Power cuts, full disks and shortages of file handles, at every step of the broker's seeded workloads.
 powercut:
-	TIDEMARK_POWER_CUTS=10000 go test ./broker/internal/node -run TestPowerLoss -timeout 60m -v
+	TIDEMARK_FAULTS=100000 go test ./broker/internal/node -run TestFaults -timeout 2h -v
+
+# What the broker's operations cost among 1,000 and among 10,000 topics or partitions.
+scale:
+	go test ./broker/internal/node -run '^$$' -bench AmongMany -benchtime 500x
 
 # Tidemark and its peers in turn, on a machine that does nothing else. BENCH picks some.
 bench:

@@ -70,7 +70,7 @@ func Start(cfg Config) (*Broker, error) {
 	if cfg.Logger == nil {
 		cfg.Logger = slog.Default()
 	}
-	n, err := node.Start(node.Config{Settings: loaded, Dir: dir, Sync: !cfg.NoSync, Now: time.Now, Logger: cfg.Logger})
+	n, err := node.Start(node.Config{Settings: loaded, Dir: dir, Sync: !cfg.NoSync, OpenFiles: disk.OpenFileLimit(), Now: time.Now, Logger: cfg.Logger})
 	if err != nil {
 		return nil, err
 	}

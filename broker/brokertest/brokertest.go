@@ -83,7 +83,7 @@ func (b *Broker) start(listen string, topics []settings.NewTopic) {
 		}
 	}
 	logger := slog.New(slog.NewTextHandler(b.tb.Output(), nil))
-	started, err := node.Start(node.Config{Settings: loaded, Dir: b.dir, Now: b.Now, Logger: logger})
+	started, err := node.Start(node.Config{Settings: loaded, Dir: b.dir, OpenFiles: disk.OpenFileLimit(), Now: b.Now, Logger: logger})
 	if err != nil {
 		b.tb.Fatalf("brokertest: %v", err)
 	}

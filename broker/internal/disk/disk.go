@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"syscall"
 )
 
 // ErrLocked means that another broker holds the directory.
@@ -94,12 +95,17 @@ func WriteFile(dir FS, name string, data []byte) error {
 	return write(dir, name, data, false)
 }
 
+// WriteSynced is WriteFile with a sync of the content. The name is not synced.
+func WriteSynced(dir FS, name string, data []byte) error {
+	return write(dir, name, data, true)
+}
+
 // DraftSuffix ends the name of a file that Replace has yet to rename.
 const DraftSuffix = ".draft"
 
 // Replace gives a file new content durably. After a crash it holds the old content or the new.
 func Replace(dir FS, name string, data []byte) error {
-	if err := write(dir, name+DraftSuffix, data, true); err != nil {
+	if err := WriteSynced(dir, name+DraftSuffix, data); err != nil {
 		return err
 	}
 	if err := dir.Rename(name+DraftSuffix, name); err != nil {
@@ -128,6 +134,14 @@ func write(dir FS, name string, data []byte, sync bool) error {
 
 // IsMissing reports whether err says that a file or directory does not exist.
 func IsMissing(err error) bool { return errors.Is(err, fs.ErrNotExist) }
+
+// IsFull reports whether err says that the disk, or the user's quota on it, is full.
+func IsFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
+// IsOutOfFiles reports whether err says that the process, or the system, has no file handle left.
+func IsOutOfFiles(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+}
 
 // IsSyncFailure reports whether err holds a SyncError.
 func IsSyncFailure(err error) bool {

@@ -120,6 +120,32 @@ func (o *offsets) learnTopicIDs(topics Topics) {
 	}
 }
 
+// HasCommitsOn reports whether the group has a commit on the topic, pending or not.
+func (g *Group) HasCommitsOn(topic string) bool {
+	if g.offsets.committed[topic] != nil {
+		return true
+	}
+	for _, t := range g.offsets.pending {
+		if t[topic] != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// TopicsWithCommits lists the topics on which the group has a commit, pending or not. It may repeat one.
+func (g *Group) TopicsWithCommits() (topics []string) {
+	for _, t := range g.offsets.tables() {
+		topics = slices.AppendSeq(topics, maps.Keys(t))
+	}
+	return topics
+}
+
+// PendingTopics lists the topics on which a producer's open transaction has committed.
+func (g *Group) PendingTopics(producer int64) []string {
+	return slices.Collect(maps.Keys(g.offsets.pending[producer]))
+}
+
 // EndTxn applies a transaction's marker. Its commits never replace later ones.
 func (g *Group) EndTxn(producer int64, committed bool) {
 	pending := g.offsets.pending[producer]
@@ -152,6 +178,10 @@ func (g *Group) offsetTombstones(doomed func(topic string, partition int32, c co
 			}
 		}
 	}
+	return sortedTombstones(records)
+}
+
+func sortedTombstones(records []record.Record) []record.Record {
 	slices.SortFunc(records, func(a, b record.Record) int {
 		return cmp.Or(cmp.Compare(a.Key.Name, b.Key.Name), cmp.Compare(a.Key.Partition, b.Key.Partition))
 	})

@@ -50,16 +50,18 @@ func (g *Group) DeleteOffsets(asked []kmsg.OffsetDeleteRequestTopic) ([]kmsg.Off
 	return topics, change, nil
 }
 
-// DropDeletedTopics removes the commits of topics that no longer exist.
-func (g *Group) DropDeletedTopics() Change {
-	var topic Topic
-	found := false
-	return Change{Records: g.offsetTombstones(func(name string, _ int32, c commit) bool {
-		if !found || topic.Name != name {
-			topic, found = g.env.Topics.ByName(name)
+// DropStaleCommits removes the commits on a topic of that name which no longer exists.
+func (g *Group) DropStaleCommits(name string) Change {
+	topic, found := g.env.Topics.ByName(name)
+	var records []record.Record
+	for _, t := range g.offsets.tables() {
+		for partition, c := range t[name] {
+			if !found || topic.ID != c.topicID {
+				records = append(records, record.Record{Key: g.offsetKey(name, partition)})
+			}
 		}
-		return !found || topic.ID != c.topicID
-	})}
+	}
+	return Change{Records: sortedTombstones(records)}
 }
 
 // Sweep removes expired commits, and then the group if that leaves nothing of it.

@@ -212,7 +212,9 @@ func (w *world) topic(c command) {
 		return
 	}
 	w.topics.Delete(c.words[0])
-	w.apply(w.group.DropDeletedTopics(), group.NoProducer)
+	for _, topic := range slices.Sorted(slices.Values(w.group.TopicsWithCommits())) {
+		w.apply(w.group.DropStaleCommits(topic), group.NoProducer)
+	}
 }
 
 // wait lets time pass, and fires each timer at its moment.

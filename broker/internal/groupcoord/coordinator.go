@@ -94,7 +94,7 @@ type Coordinator struct {
 var errClosed = errors.New("the group coordinator is closed")
 
 // Open replays the log and starts the timers. It drops the commits of topics
-// that no longer exist, as a crash may have come before TopicsChanged.
+// that no longer exist, as a crash may have come before DropCommits.
 func Open(cfg Config) (*Coordinator, error) {
 	if cfg.Settings.OffsetsPartitions < 1 || cfg.Settings.OffsetsRetentionCheckInterval <= 0 {
 		return nil, errors.New("offsets.topic.num.partitions and offsets.retention.check.interval.ms must be above zero")
@@ -152,19 +152,8 @@ func (c *Coordinator) Tick() {
 	_ = c.eachShard((*shard).tick) // a failure is logged and tried again
 }
 
-// TopicsChanged must follow every creation, growth and deletion of topics. It
-// returns when the commits of deleted topics are durably gone. After an error it
-// keeps trying, and those commits are hidden meanwhile.
-func (c *Coordinator) TopicsChanged(deleted []Topic) error {
-	c.topicsVersion.Add(1)
-	if len(deleted) == 0 {
-		return nil
-	}
-	return c.eachShard(func(s *shard, now time.Time) error {
-		s.purgeAt = now
-		return s.tick(now)
-	})
-}
+// TopicsChanged must follow every creation, growth and deletion of topics.
+func (c *Coordinator) TopicsChanged() { c.topicsVersion.Add(1) }
 
 // EndTxn appends a transaction's marker and applies it. Repeating it does no harm.
 func (c *Coordinator) EndTxn(partition int32, txn Txn, committed bool) (wait func() error, err error) {

@@ -192,11 +192,11 @@ func TestTransactionsSpanGroupsAndRestarts(t *testing.T) {
 
 func TestCommitsOfADeletedTopicNeverReturn(t *testing.T) {
 	afterDeletion := map[string]func(f *fixture){
-		"in order": func(f *fixture) { wantEqual(f.tb, f.TopicsChanged([]Topic{{Name: "orders"}}), nil) },
+		"in order": func(f *fixture) { wantEqual(f.tb, f.DropCommits("orders"), nil) },
 		"crash":    (*fixture).restart,
 		"full disk": func(f *fixture) {
 			f.disk.fail(errDiskFull)
-			wantEqual(f.tb, f.TopicsChanged([]Topic{{Name: "orders"}}) != nil, true)
+			wantEqual(f.tb, f.DropCommits("orders") != nil, true)
 			f.restart()
 			f.disk.fail(nil)
 			pass(retryDelay)

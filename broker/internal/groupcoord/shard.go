@@ -32,13 +32,16 @@ type shard struct {
 	*Coordinator
 	partition int32
 
-	mu          sync.Mutex
-	entries     map[string]*entry
-	inTxn       map[int64]map[*entry]bool // the groups that each producer has committed to
-	parked      map[group.Ticket]chan<- answer
-	lastTicket  group.Ticket
-	lastAppend  durability
-	lastRemoval durability // what "no such group" has to wait for
+	mu            sync.Mutex
+	entries       map[string]*entry
+	inTxn         map[int64]map[*entry]bool  // the groups that each producer has committed to
+	committers    map[string]map[*entry]bool // the groups that have commits on each topic
+	stale         map[string]bool            // the deleted topics among those
+	parked        map[group.Ticket]chan<- answer
+	lastTicket    group.Ticket
+	lastAppend    durability
+	lastRemoval   durability // what "no such group" has to wait for
+	lastTombstone durability // what "no commits on this topic" has to wait for
 
 	timer     *time.Timer
 	wakeAt    time.Time
@@ -53,6 +56,7 @@ func newShard(c *Coordinator, partition int32) *shard {
 	return &shard{
 		Coordinator: c, partition: partition,
 		entries: map[string]*entry{}, inTxn: map[int64]map[*entry]bool{}, parked: map[group.Ticket]chan<- answer{},
+		committers: map[string]map[*entry]bool{}, stale: map[string]bool{},
 	}
 }
 
@@ -99,7 +103,14 @@ func (s *shard) enlist(e *entry, txn *Txn) int64 {
 
 func (s *shard) endTxn(producer int64, committed bool, marker durability) {
 	for e := range s.inTxn[producer] {
+		var aborted []string
+		if !committed {
+			aborted = e.PendingTopics(producer)
+		}
 		e.EndTxn(producer, committed)
+		for _, topic := range aborted {
+			s.indexCommits(e, topic)
+		}
 		e.durable = marker
 	}
 	delete(s.inTxn, producer)
@@ -126,6 +137,7 @@ func (s *shard) commit(e *entry, change group.Change, txn *Txn, now time.Time) e
 	}
 	existed := e.Exists()
 	e.Apply(change, position, producer)
+	s.indexChange(e, change)
 	switch {
 	case creates:
 		s.entries[e.ID()] = e

@@ -17,6 +17,14 @@ func (s *shard) resume(now time.Time) error {
 			delete(s.entries, id)
 		}
 		e.due = e.Deadline()
+		for _, topic := range e.TopicsWithCommits() {
+			s.indexCommits(e, topic)
+		}
+	}
+	for topic := range s.committers {
+		if _, exists := s.env.Topics.ByName(topic); !exists {
+			s.stale[topic] = true
+		}
 	}
 	s.groups.Add(int64(len(s.entries)))
 	s.sweepAt, s.purgeAt = now.Add(s.env.Settings.OffsetsRetentionCheckInterval), now
@@ -31,8 +39,8 @@ func (s *shard) tick(now time.Time) error {
 	var purgeErr error
 	if group.Passed(s.purgeAt, now) {
 		s.purgeAt = time.Time{}
-		if purgeErr = s.changeAll(now, (*group.Group).DropDeletedTopics); purgeErr != nil {
-			s.purgeAt = now.Add(retryDelay)
+		for topic := range s.stale {
+			purgeErr = cmp.Or(purgeErr, s.dropCommits(topic, now))
 		}
 	}
 	if group.Passed(s.sweepAt, now) {

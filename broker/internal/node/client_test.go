@@ -20,14 +20,17 @@ import (
 type client struct {
 	t    testing.TB
 	conn net.Conn
+	// again, if set, says whether a request is to be repeated after that reply.
+	again func(kmsg.Response) bool
 }
 
 func dial(t testing.TB, addr string) *client {
 	t.Helper()
 	conn, err := net.Dial("tcp", addr)
 	noError(t, err)
+	noError(t, conn.(*net.TCPConn).SetLinger(0)) // or a long run would use up the ports
 	t.Cleanup(func() { conn.Close() })
-	return &client{t, conn}
+	return &client{t: t, conn: conn}
 }
 
 // frame encodes a request with no client id.
@@ -70,8 +73,12 @@ func (c *client) receive(resp kmsg.Response) kmsg.Response {
 
 func call[Resp kmsg.Response](c *client, req kmsg.Request) Resp {
 	c.t.Helper()
-	c.send(req)
-	return c.receive(req.ResponseKind()).(Resp)
+	for {
+		c.send(req)
+		if resp := c.receive(req.ResponseKind()); c.again == nil || !c.again(resp) {
+			return resp.(Resp)
+		}
+	}
 }
 
 func (c *client) wantClosed() {

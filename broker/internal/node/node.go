@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"example.com/tidemark/broker/internal/disk"
 	"example.com/tidemark/broker/internal/groupcoord"
 	"example.com/tidemark/broker/internal/server"
@@ -22,8 +24,10 @@ type Config struct {
 	Settings *settings.Broker
 	Dir      disk.FS
 	Sync     bool
-	Now      func() time.Time
-	Logger   *slog.Logger
+	// OpenFiles is how many files and sockets the process may have open, as disk.OpenFileLimit says.
+	OpenFiles int
+	Now       func() time.Time
+	Logger    *slog.Logger
 }
 
 // Node is a running broker.
@@ -57,7 +61,10 @@ func Start(cfg Config) (*Node, error) {
 }
 
 func (n *Node) start(cfg Config) (err error) {
-	n.store, err = store.Open(store.Config{Dir: cfg.Dir, Sync: cfg.Sync, Settings: cfg.Settings.Store, Now: cfg.Now, Logger: cfg.Logger})
+	segments, connections := shareHandles(cfg.OpenFiles)
+	n.store, err = store.Open(store.Config{
+		Dir: cfg.Dir, Sync: cfg.Sync, OpenSegments: segments, Settings: cfg.Settings.Store, Now: cfg.Now, Logger: cfg.Logger,
+	})
 	if err != nil {
 		return err
 	}
@@ -79,9 +86,17 @@ func (n *Node) start(cfg Config) (err error) {
 		return err
 	}
 	n.server = server.Serve(server.Config{
-		Settings: cfg.Settings, Store: n.store, Topics: admin, Groups: n.groups, Transactions: n.transactions, Now: cfg.Now, Logger: cfg.Logger,
+		Settings: cfg.Settings, Store: n.store, Topics: admin, Groups: n.groups, Transactions: n.transactions,
+		MaxSockets: connections, Now: cfg.Now, Logger: cfg.Logger,
 	}, n.Listeners)
 	return nil
+}
+
+// shareHandles divides the process's file handles, so that neither segments nor clients can take
+// them all. Some are left for listeners, the WAL, the manifest and the rest of the program.
+func shareHandles(limit int) (segments, connections int) {
+	segments = min(max(limit/8, 2), 1024)
+	return segments, max(limit-segments-min(limit/2, 64), 1)
 }
 
 func (n *Node) openCoordinators(cfg Config) (err error) {
@@ -108,6 +123,10 @@ func (n *Node) openCoordinators(cfg Config) (err error) {
 func createTopics(admin *topics.Admin, cfg Config) error {
 	for _, want := range cfg.Settings.Topics {
 		topic, err := admin.Ensure(store.Spec{Name: want.Name, Partitions: want.Partitions, Overrides: want.Overrides})
+		if errors.Is(err, kerr.KafkaStorageError) { // a full disk must not keep the broker from starting, or nobody could empty it
+			cfg.Logger.Error("A topic of the settings cannot be created: make room, then create it or restart", "topic", want.Name, "error", err)
+			continue
+		}
 		if err != nil {
 			return fmt.Errorf("cannot create topic %q: %w", want.Name, err)
 		}

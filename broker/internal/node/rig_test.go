@@ -34,9 +34,12 @@ var epoch = time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
 // rig is a broker on a disk that the test controls, with one connection to it.
 type rig struct {
 	*client
-	dir      disk.FS
-	settings map[string]string
-	noSync   bool
+	dir       disk.FS
+	settings  map[string]string
+	noSync    bool
+	openFiles int
+	// tolerate, if set, says whether a failed start or stop was due to an injected fault.
+	tolerate func(error) bool
 	clock    atomic.Int64
 	node     *node.Node
 	log      logBuffer
@@ -55,6 +58,7 @@ func pairs(words ...string) map[string]string {
 func newRig(t testing.TB, dir disk.FS, words ...string) *rig {
 	r := &rig{client: &client{t: t}, dir: dir, settings: pairs("group.initial.rebalance.delay.ms=0", "offsets.topic.num.partitions=2",
 		"transaction.state.log.num.partitions=2", "log.cleaner.backoff.ms=3600000", "listeners=PLAINTEXT://127.0.0.1:0")}
+	r.openFiles = 1 << 20
 	maps.Copy(r.settings, pairs(words...))
 	r.clock.Store(epoch.UnixMilli())
 	return r
@@ -77,7 +81,7 @@ func (r *rig) open() error {
 		return err
 	}
 	logger := slog.New(slog.NewTextHandler(&r.log, nil))
-	started, err := node.Start(node.Config{Settings: loaded, Dir: r.dir, Sync: !r.noSync, Now: r.now, Logger: logger})
+	started, err := node.Start(node.Config{Settings: loaded, Dir: r.dir, Sync: !r.noSync, OpenFiles: r.openFiles, Now: r.now, Logger: logger})
 	if err == nil {
 		r.node, r.client = started, dial(r.t, started.Listeners[0].Bind.String())
 	}
@@ -86,7 +90,11 @@ func (r *rig) open() error {
 
 func (r *rig) mustOpen() {
 	r.t.Helper()
-	noError(r.t, r.open())
+	err := r.open()
+	if err != nil && r.tolerate != nil && r.tolerate(err) {
+		err = r.open()
+	}
+	noError(r.t, err)
 }
 
 func (r *rig) mem() *memdisk.Disk { return r.dir.(*memdisk.Disk) }
@@ -102,7 +110,9 @@ func (r *rig) advance(d time.Duration) {
 func (r *rig) stop() {
 	r.t.Helper()
 	r.conn.Close()
-	noError(r.t, r.node.Close())
+	if err := r.node.Close(); err != nil && (r.tolerate == nil || !r.tolerate(err)) {
+		r.t.Fatal(err)
+	}
 }
 
 // abandon stops a broker whose fate no longer matters.
@@ -121,6 +131,7 @@ func (r *rig) restart() {
 func (r *rig) restartOn(image *memdisk.Disk) {
 	r.t.Helper()
 	r.mem().BeforeChange(nil)
+	r.mem().BeforeOpen(nil)
 	r.abandon()
 	r.dir = image
 	r.mustOpen()

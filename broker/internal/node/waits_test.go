@@ -77,7 +77,7 @@ func TestWithoutSyncsAStartServesFirstAndCheckpointsAfter(t *testing.T) {
 
 	close(slow.through)
 	eventually(t, "the checkpoint", func() bool {
-		saved, _ := disk.ReadFile(slow.AfterPowerLoss(1), "checkpoint")
+		saved, _ := disk.ReadFile(slow.AfterPowerLoss(1), "manifest.0")
 		return strings.Contains(string(saved), `"next":2`)
 	})
 }

@@ -17,7 +17,7 @@ import (
 // rememberedBatches matches the requests that an idempotent producer may have in flight.
 const rememberedBatches = 5
 
-// State is stored in checkpoints. The zero value is that of an empty log.
+// State is stored in the manifest. The zero value is that of an empty log.
 type State struct {
 	Producers map[int64]Producer `json:"producers,omitempty"`
 	// Open holds the first offset of each open transaction, by producer id.
@@ -155,11 +155,28 @@ func (s *State) Stabilize(highWatermark int64) int64 {
 }
 
 // Expire forgets the producers last seen before the given time, unless they have an open transaction.
-func (s *State) Expire(beforeMillis int64) {
-	maps.DeleteFunc(s.Producers, func(id int64, p Producer) bool {
-		_, open := s.Open[id]
-		return p.Seen < beforeMillis && !open
-	})
+// It returns when the next to expire was last seen, or math.MaxInt64 if there is none.
+func (s *State) Expire(beforeMillis int64) (oldest int64) {
+	oldest = math.MaxInt64
+	for id, p := range s.Producers {
+		switch _, open := s.Open[id]; {
+		case open:
+		case p.Seen < beforeMillis:
+			delete(s.Producers, id)
+		default:
+			oldest = min(oldest, p.Seen)
+		}
+	}
+	return oldest
+}
+
+// IsNew reports whether b comes from a producer that the partition does not remember.
+func (s *State) IsNew(b batch.Batch) bool {
+	if b.ProducerID() < 0 {
+		return false
+	}
+	_, known := s.Producers[b.ProducerID()]
+	return !known
 }
 
 // Clone returns a copy that later batches do not change.

@@ -58,6 +58,7 @@ func (s *Segment) view() (Info, []entry, error) {
 func (s *Segment) useIndex() (err error) {
 	if s.usedLately = true; s.index == nil {
 		s.index, err = s.loadIndex()
+		s.files.noteLoaded(s)
 	}
 	return err
 }

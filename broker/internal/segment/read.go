@@ -86,7 +86,25 @@ func (s *Segment) check(start, end cursor) (cursor, error) {
 
 // Send writes the range to w.
 func (r Range) Send(w io.Writer) error {
-	return r.segment.files.use(r.segment, func(f disk.File) error { return disk.Send(w, f, r.position, r.Size) })
+	files := r.segment.files
+	defer files.sending.Add(-1)
+	if files.sending.Add(1) <= int64(files.limit/2) {
+		return files.use(r.segment, func(f disk.File) error { return disk.Send(w, f, r.position, r.Size) })
+	}
+	// Slow clients must not hold every file open, so the rest get copies, with no file held while they read.
+	const pieceSize = 32 << 10
+	var piece []byte
+	for sent := int64(0); sent < r.Size; sent += pieceSize {
+		var err error
+		part := Range{segment: r.segment, position: r.position + sent, Size: min(pieceSize, r.Size-sent)}
+		if piece, err = part.AppendTo(piece[:0]); err != nil {
+			return err
+		}
+		if _, err := w.Write(piece); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // AppendTo appends the range to dst.

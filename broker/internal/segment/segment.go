@@ -12,7 +12,7 @@ import (
 	"example.com/tidemark/broker/internal/disk"
 )
 
-// Info describes a segment's content. Checkpoints store it, so that a start need not read the log.
+// Info describes a segment's content. The manifest stores it, so that a start need not read the log.
 // Times are in milliseconds.
 type Info struct {
 	ID
@@ -177,19 +177,18 @@ func (s *Segment) Release() {
 	if s.pins.Add(-1) > 0 {
 		return
 	}
-	s.files.close(s)
-	// The next start removes whatever no checkpoint lists, so a failure here only delays that.
+	s.files.unload(s)
+	// The next start removes whatever the manifest does not list, so a failure here only delays that.
 	_ = s.files.dir.Remove(s.indexPath())
 	_ = s.files.dir.Remove(s.path)
 }
 
-// CloseIfIdle closes the file and frees the index if nothing has used them since the last call.
-func (s *Segment) CloseIfIdle() {
+func (s *Segment) unloadIfIdle() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.usedLately {
 		s.index = nil
-		s.files.close(s)
+		s.files.unload(s)
 	}
 	s.usedLately = false
 }

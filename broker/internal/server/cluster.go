@@ -2,6 +2,7 @@ package server
 
 import (
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -21,7 +22,9 @@ func (c call) metadata(req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 		resp.AuthorizedOperations = allClusterOperations
 	}
 	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
-		for _, topic := range c.Store.Topics() {
+		all := c.Store.Topics()
+		resp.Topics = make([]kmsg.MetadataResponseTopic, 0, len(all))
+		for _, topic := range all {
 			resp.Topics = append(resp.Topics, c.describeTopic(req, topic))
 		}
 		return resp
@@ -71,14 +74,25 @@ func (c call) describeTopic(req *kmsg.MetadataRequest, topic *store.Topic) kmsg.
 	if req.IncludeTopicAuthorizedOperations {
 		described.AuthorizedOperations = allTopicOperations
 	}
-	self := []int32{c.limits.NodeID}
-	described.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(topic.Partitions))
-	for i := range described.Partitions {
-		described.Partitions[i] = kmsg.MetadataResponseTopicPartition{
-			Partition: int32(i), Leader: c.limits.NodeID, LeaderEpoch: batch.LeaderEpoch, Replicas: self, ISR: self,
+	described.Partitions = c.describePartitions(len(topic.Partitions))
+	return described
+}
+
+// describePartitions returns a list that is not to be changed. On one node, partitions differ only
+// in their numbers, so all replies share one list.
+func (s *Server) describePartitions(count int) []kmsg.MetadataResponseTopicPartition {
+	s.partitionsMu.Lock()
+	defer s.partitionsMu.Unlock()
+	if len(s.partitions) < count {
+		self := []int32{s.limits.NodeID}
+		s.partitions = slices.Grow(s.partitions, count-len(s.partitions))
+		for i := len(s.partitions); i < count; i++ {
+			s.partitions = append(s.partitions, kmsg.MetadataResponseTopicPartition{
+				Partition: int32(i), Leader: s.limits.NodeID, LeaderEpoch: batch.LeaderEpoch, Replicas: self, ISR: self,
+			})
 		}
 	}
-	return described
+	return s.partitions[:count:count]
 }
 
 func (c call) findCoordinator(req *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
@@ -129,16 +143,24 @@ func (c call) describeLogDirs(req *kmsg.DescribeLogDirsRequest) *kmsg.DescribeLo
 		wanted[t.Topic] = append(wanted[t.Topic], t.Partitions...)
 	}
 	dir := kmsg.DescribeLogDirsResponseDir{Dir: c.Store.Dir.Path(".")}
-	for _, topic := range c.Store.Topics() {
-		sizes, indexes := kmsg.DescribeLogDirsResponseDirTopic{Topic: topic.Name}, wanted[topic.Name]
-		slices.Sort(indexes)
-		for _, p := range topic.Partitions {
-			if _, ok := slices.BinarySearch(indexes, p.Index()); ok || req.Topics == nil {
-				sizes.Partitions = append(sizes.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: p.Index(), Size: p.Size()})
-			}
+	add := func(p *store.Partition) bool {
+		if len(dir.Topics) == 0 || dir.Topics[len(dir.Topics)-1].Topic != p.Topic() {
+			dir.Topics = append(dir.Topics, kmsg.DescribeLogDirsResponseDirTopic{Topic: p.Topic()})
 		}
-		if len(sizes.Partitions) > 0 {
-			dir.Topics = append(dir.Topics, sizes)
+		sizes := &dir.Topics[len(dir.Topics)-1]
+		sizes.Partitions = append(sizes.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: p.Index(), Size: p.Size()})
+		return true
+	}
+	if req.Topics == nil {
+		c.Store.Partitions(add)
+	}
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		topic := c.Store.Topic(name)
+		slices.Sort(wanted[name])
+		for _, index := range slices.Compact(wanted[name]) {
+			if p := topic.Partition(index); p != nil {
+				add(p)
+			}
 		}
 	}
 	return &kmsg.DescribeLogDirsResponse{Dirs: []kmsg.DescribeLogDirsResponseDir{dir}}

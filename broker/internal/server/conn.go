@@ -48,6 +48,8 @@ type conn struct {
 	busy      atomic.Int32
 	// unsent holds the writer's replies while more are ready to follow them.
 	unsent []byte
+	// writingSince is when the write in progress began, in nanoseconds after Server.started, or 0.
+	writingSince atomic.Int64
 }
 
 // errHungUp is an ordinary end of a connection, which is not logged.
@@ -117,17 +119,17 @@ func (c *conn) read() error {
 	return errHungUp
 }
 
-func (c *conn) idleDeadline() time.Time {
+func (c *conn) idleDeadline(now time.Time) time.Time {
 	if c.limits.MaxIdle <= 0 {
 		return time.Time{}
 	}
-	return time.Now().Add(c.limits.MaxIdle)
+	return now.Add(c.limits.MaxIdle)
 }
 
 // awaitRequest returns when a request has begun to arrive and may take effect.
 func (c *conn) awaitRequest() error {
 	for {
-		deadline := c.idleDeadline()
+		deadline := c.idleDeadline(time.Now())
 		if !c.login.done {
 			deadline = time.Now().Add(transferTimeout)
 		}

@@ -33,13 +33,17 @@ type produced struct {
 	err error
 }
 
+// replyBytesPerEntry is what the reply to a produce holds for each topic and partition, error message included.
+const replyBytesPerEntry = 384
+
 // startProduce appends the batches now, and queues the wait for the disk and the reply.
 func (c *conn) startProduce(prefix wire.Prefix, b body) error {
-	resp, parts, acks, err := c.appendAll(prefix, b)
+	resp, parts, acks, held, err := c.appendRequest(prefix, b)
 	if err != nil {
 		return err
 	}
 	c.enqueue(func() error {
+		defer held.release()
 		if slices.ContainsFunc(parts, produced.Pending) {
 			if err := c.flush(); err != nil {
 				return err
@@ -52,23 +56,37 @@ func (c *conn) startProduce(prefix wire.Prefix, b body) error {
 		case err != nil: // closing the connection is the only way to tell such a producer
 			return fmt.Errorf("a produce request with acks=0 failed: %w", err)
 		}
+		if held.bytes > 0 {
+			return c.flush() // before its memory is released
+		}
 		return nil
 	})
 	return nil
 }
 
-func (c *conn) appendAll(prefix wire.Prefix, b body) (resp *kmsg.ProduceResponse, parts []produced, acks int16, err error) {
+func (c *conn) appendRequest(prefix wire.Prefix, b body) (resp *kmsg.ProduceResponse, parts []produced, acks int16, held replyShare, err error) {
 	defer b.release()
 	decoded, _, err := wire.Decode(prefix, b.Bytes)
 	if err != nil {
-		return nil, nil, 0, err
+		return nil, nil, 0, held, err
 	}
 	req := decoded.(*kmsg.ProduceRequest)
 	if req.Version < produceWithBatches || req.Version > routes[kmsg.Produce].max {
-		return nil, nil, 0, errUnsupported(req)
+		return nil, nil, 0, held, errUnsupported(req)
 	}
+	var size int64
+	for _, t := range req.Topics {
+		size += int64(len(t.Topic) + replyBytesPerEntry*(1+len(t.Partitions)))
+	}
+	if held, err = c.replies.take(c, size); err != nil {
+		return nil, nil, 0, held, err
+	}
+	resp, parts = c.appendAll(req)
+	return resp, parts, req.Acks, held, nil
+}
+
+func (c *conn) appendAll(req *kmsg.ProduceRequest) (resp *kmsg.ProduceResponse, parts []produced) {
 	resp = &kmsg.ProduceResponse{Version: req.Version, Topics: make([]kmsg.ProduceResponseTopic, len(req.Topics))}
-	entryBytes := prefix.Remaining // less the batches: what the reply grows with
 	for i, t := range req.Topics {
 		results := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
 		resp.Topics[i] = kmsg.ProduceResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: results}
@@ -83,12 +101,10 @@ func (c *conn) appendAll(prefix wire.Prefix, b body) (resp *kmsg.ProduceResponse
 			if part.err == nil && topic.Settings().Rules.AppendTime {
 				results[j].LogAppendTime = part.Timestamp
 			}
-			parts, entryBytes = append(parts, part), entryBytes-int64(len(p.Records))
+			parts = append(parts, part)
 		}
 	}
-	// Replies are outside the budget, so a client that reads none must not pile up large ones.
-	c.exclusive = entryBytes > smallRequest
-	return resp, parts, req.Acks, nil
+	return resp, parts
 }
 
 func (c *conn) appendOne(req *kmsg.ProduceRequest, topic *store.Topic, p kmsg.ProduceRequestTopicPartition) (store.Appended, error) {

@@ -1,7 +1,10 @@
 package server
 
 import (
+	"errors"
+	"io"
 	"log/slog"
+	"net"
 	"testing"
 	"time"
 
@@ -13,7 +16,7 @@ import (
 	"example.com/tidemark/broker/internal/wire"
 )
 
-func TestOnlyProducesWithSmallRepliesArePipelined(t *testing.T) {
+func TestALargeProduceReplyHoldsMemoryUntilItIsWritten(t *testing.T) {
 	logs, err := store.Open(store.Config{
 		Dir: memdisk.New(), Settings: settings.Store{RetentionCheck: time.Hour, CompactionCheck: time.Hour},
 		Now: time.Now, Logger: slog.New(slog.DiscardHandler),
@@ -22,18 +25,24 @@ func TestOnlyProducesWithSmallRepliesArePipelined(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer logs.Close()
-	for wantExclusive, partitions := range map[bool][]kmsg.ProduceRequestTopicPartition{
+	for wantHeld, partitions := range map[bool][]kmsg.ProduceRequestTopicPartition{
 		false: {{Records: make([]byte, 1<<20)}},
 		true:  make([]kmsg.ProduceRequestTopicPartition, 10_000),
 	} {
 		req := &kmsg.ProduceRequest{Version: 9, Acks: 1, Topics: []kmsg.ProduceRequestTopic{{Topic: "t", Partitions: partitions}}}
 		rest := kmsg.NewRequestFormatter().AppendRequest(nil, req, 1)[wire.PrefixSize:]
-		c := &conn{Server: &Server{Config: Config{Store: logs}}, queue: make(chan func() error, 1)}
+		c := &conn{Server: &Server{Config: Config{Store: logs}, replies: newReplyBudget()}, queue: make(chan func() error, 1)}
 		b := body{wire.Borrow(len(rest)), share{giveBack: func() {}}}
 		copy(b.Bytes, rest)
 		err := c.startProduce(wire.Prefix{Remaining: int64(len(rest)), Key: kmsg.Produce, Version: req.Version}, b)
-		if err != nil || c.exclusive != wantExclusive {
-			t.Errorf("%d partitions: exclusive is %v, with error %v", len(partitions), c.exclusive, err)
+		if held := len(c.replies.large.holders) > 0; err != nil || held != wantHeld {
+			t.Errorf("%d partitions: memory is held: %v, with error %v", len(partitions), held, err)
+		}
+		var client net.Conn
+		c.socket, client = net.Pipe()
+		go func() { _, _ = io.Copy(io.Discard, client) }()
+		if err := errors.Join((<-c.queue)(), c.socket.Close()); err != nil || len(c.replies.large.holders) > 0 {
+			t.Errorf("%d partitions: the reply still holds memory, or failed with %v", len(partitions), err)
 		}
 	}
 }

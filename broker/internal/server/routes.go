@@ -95,45 +95,73 @@ var routes = map[kmsg.Key]route{
 
 // answer handles any request but Produce, and writes its reply.
 func (c *conn) answer(prefix wire.Prefix, b body) error {
-	resp, err := c.respond(prefix, b)
+	// The request's share stands for its response too, until that has memory of its own.
+	giveBack := sync.OnceFunc(b.giveBack)
+	defer giveBack() // the bytes are not reused, since a response may point into them
+	if prefix.Key == kmsg.ApiVersions && prefix.Version > routes[kmsg.ApiVersions].max {
+		// The client cannot know our versions yet. Version 0 of the reply tells it which to try.
+		resp := &kmsg.ApiVersionsResponse{ErrorCode: kerr.UnsupportedVersion.Code, ApiKeys: advertised}
+		giveBack()
+		_, err := c.out().Write(wire.AppendResponse(nil, prefix.CorrelationID, resp))
+		return err
+	}
+	req, clientID, err := wire.Decode(prefix, b.Bytes)
+	if err != nil {
+		return err
+	}
+	if prefix.Key == kmsg.JoinGroup || prefix.Key == kmsg.SyncGroup {
+		giveBack() // these wait for the group's other members, whose requests need the same memory
+	}
+	build := func() (kmsg.Response, error) { return call{c, clientID, b.wanted}.respond(req) }
+	if isListing(req) {
+		return c.reply(giveBack, func() (*wire.Buffer, error) { return c.encodeListing(prefix.CorrelationID, build) })
+	}
+	resp, err := build()
 	if err != nil {
 		return err
 	}
 	if fetched, ok := resp.(*fetchResponse); ok {
-		defer fetched.release()
-		return wire.WriteFetch(c.out(), prefix.CorrelationID, fetched.FetchResponse, fetched.records)
+		return c.replyToFetch(giveBack, prefix.CorrelationID, fetched)
 	}
-	if err := wire.WriteResponse(c.out(), prefix.CorrelationID, resp); err != nil {
+	return c.reply(giveBack, func() (*wire.Buffer, error) { return wire.EncodeResponse(prefix.CorrelationID, resp), nil })
+}
+
+func (c *conn) reply(releaseRequest func(), encode func() (*wire.Buffer, error)) error {
+	frame, held, err := c.encodeInBudget(encode)
+	if err != nil {
+		return err
+	}
+	defer held.release()
+	defer frame.Return()
+	releaseRequest()
+	if _, err := c.out().Write(frame.Bytes); err != nil {
 		return err
 	}
 	return c.login.failure
 }
 
-func (c *conn) respond(prefix wire.Prefix, b body) (kmsg.Response, error) {
-	giveBack := sync.OnceFunc(b.giveBack)
-	defer giveBack() // the bytes are not reused, since a response may point into them
-	r, known := routes[prefix.Key]
-	if prefix.Key == kmsg.ApiVersions && prefix.Version > r.max {
-		// The client cannot know our versions yet. Version 0 of the reply tells it which to try.
-		return &kmsg.ApiVersionsResponse{ErrorCode: kerr.UnsupportedVersion.Code, ApiKeys: advertised}, nil
-	}
-	req, clientID, err := wire.Decode(prefix, b.Bytes)
+func (c *conn) replyToFetch(releaseRequest func(), correlationID int32, fetched *fetchResponse) error {
+	defer fetched.release()
+	held, err := c.replies.take(c, wire.FetchMemory(fetched.FetchResponse, fetched.records))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if prefix.Key == kmsg.JoinGroup || prefix.Key == kmsg.SyncGroup {
-		giveBack() // these wait for the group's other members, whose requests need the same memory
-	}
-	var resp kmsg.Response
-	switch {
-	case !known || prefix.Version < r.min || prefix.Version > r.max:
+	defer held.release()
+	releaseRequest()
+	return wire.WriteFetch(c.out(), correlationID, fetched.FetchResponse, fetched.records)
+}
+
+func (c call) respond(req kmsg.Request) (resp kmsg.Response, err error) {
+	key, version := kmsg.Key(req.Key()), req.GetVersion()
+	switch r, known := routes[key]; {
+	case !known || version < r.min || version > r.max:
 		return unsupported(req)
-	case prefix.Key == kmsg.ApiVersions:
+	case key == kmsg.ApiVersions:
 		resp = c.apiVersions(req.(*kmsg.ApiVersionsRequest))
 	default:
-		resp = r.handle(call{c, clientID, b.wanted}, req)
+		resp = r.handle(c, req)
 	}
-	resp.SetVersion(prefix.Version)
+	resp.SetVersion(version)
 	return resp, nil
 }
 

@@ -12,7 +12,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"example.com/tidemark/broker/internal/access"
+	"example.com/tidemark/broker/internal/disk"
 	"example.com/tidemark/broker/internal/groupcoord"
 	"example.com/tidemark/broker/internal/settings"
 	"example.com/tidemark/broker/internal/store"
@@ -27,8 +30,10 @@ type Config struct {
 	Topics       *topics.Admin
 	Groups       *groupcoord.Coordinator
 	Transactions *txncoord.Coordinator
-	Now          func() time.Time
-	Logger       *slog.Logger
+	// MaxSockets is how many connections the limit on open files leaves room for.
+	MaxSockets int
+	Now        func() time.Time
+	Logger     *slog.Logger
 }
 
 // Server answers requests on its listeners.
@@ -37,8 +42,13 @@ type Server struct {
 	limits      settings.Server
 	listeners   []*Listener
 	budget      *budget
+	replies     *replyBudget
+	started     time.Time
 	connections atomic.Int64
 	lastWarning atomic.Int64
+
+	partitionsMu sync.Mutex
+	partitions   []kmsg.MetadataResponseTopicPartition // see describePartitions
 
 	running context.Context
 	stop    context.CancelFunc
@@ -84,6 +94,7 @@ func (l *Listener) Close() error { return l.socket.Close() }
 // Serve starts answering on the listeners, and takes them over.
 func Serve(cfg Config, listeners []*Listener) *Server {
 	s := &Server{Config: cfg, limits: cfg.Settings.Server, listeners: listeners, budget: newBudget(cfg.Settings.Server.MaxRequestBytes)}
+	s.replies, s.started = newReplyBudget(), time.Now()
 	s.running, s.stop = context.WithCancel(context.Background())
 	for _, l := range listeners {
 		s.workers.Go(func() { s.accept(l) })
@@ -108,14 +119,16 @@ func (s *Server) accept(l *Listener) {
 			return
 		case err != nil:
 			s.warn("A connection cannot be accepted", "listener", l.Name, "error", err)
+			if disk.IsOutOfFiles(err) {
+				s.Store.CloseIdleFiles()
+			}
 			select { // out of file descriptors, most likely, so wait for some to be closed
 			case <-s.running.Done():
 			case <-time.After(50 * time.Millisecond):
 			}
-		case s.connections.Add(1) > s.limits.MaxConnections:
+		case s.connections.Add(1) > min(s.limits.MaxConnections, int64(s.MaxSockets)):
 			s.connections.Add(-1)
-			s.warn("Refusing a connection: the broker is at max.connections", "client", socket.RemoteAddr(), "limit", s.limits.MaxConnections)
-			socket.Close()
+			s.refuseConnection(socket)
 		default:
 			s.workers.Go(func() {
 				defer s.connections.Add(-1)
@@ -123,6 +136,15 @@ func (s *Server) accept(l *Listener) {
 			})
 		}
 	}
+}
+
+func (s *Server) refuseConnection(socket net.Conn) {
+	defer socket.Close()
+	if int64(s.MaxSockets) < s.limits.MaxConnections {
+		s.warn("Refusing a connection: the limit on open files (ulimit -n) leaves room for no more", "client", socket.RemoteAddr(), "limit", s.MaxSockets)
+		return
+	}
+	s.warn("Refusing a connection: the broker is at max.connections", "client", socket.RemoteAddr(), "limit", s.limits.MaxConnections)
 }
 
 // warn logs a problem with a client, at most ten times a second.

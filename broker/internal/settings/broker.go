@@ -39,7 +39,7 @@ type Store struct {
 	TopicDefaults                   TopicDefaults
 	RetentionCheck, CompactionCheck time.Duration
 	ProducerExpiry                  time.Duration
-	MaxPartitions                   int64
+	MaxPartitions, MaxProducers     int64
 }
 
 // Server is the settings of connections and requests.
@@ -81,6 +81,8 @@ var brokerDefs = []def[Broker]{
 	number("fetch.max.bytes", 55<<20, 1024, 1<<30, func(b *Broker, n int64) { b.Server.MaxFetchBytes = n }),
 	number("max.connections", 10_000, 1, maxInt, func(b *Broker, n int64) { b.Server.MaxConnections = n }),
 	number("max.partitions", 100_000, 1, MaxPartitionsLimit, func(b *Broker, n int64) { b.Store.MaxPartitions = n }),
+	number("max.producer.ids", 1_000_000, 1, maxInt, func(b *Broker, n int64) { b.Store.MaxProducers = n }),
+	number("max.transactional.ids", 100_000, 1, maxInt, func(b *Broker, n int64) { b.Transactions.MaxIDs = int(n) }),
 	number("max.groups", int64(groupDefaults.MaxGroups), 1, maxInt, func(b *Broker, n int64) { b.Groups.MaxGroups = int(n) }),
 	period("connections.max.idle.ms", 10*time.Minute, millis, -1, func(b *Broker) *time.Duration { return &b.Server.MaxIdle }),
 

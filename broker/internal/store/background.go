@@ -43,14 +43,7 @@ func (s *Store) Maintain() error {
 }
 
 func (s *Store) closeIdleSegments() error {
-	for p := range s.Partitions {
-		p.mu.Lock()
-		segments := p.segments
-		p.mu.Unlock()
-		for _, seg := range segments {
-			seg.CloseIfIdle()
-		}
-	}
+	s.files.UnloadIdle()
 	return nil
 }
 

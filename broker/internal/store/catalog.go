@@ -1,16 +1,15 @@
 package store
 
 import (
-	"encoding/hex"
 	"fmt"
 	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
-	"example.com/tidemark/broker/internal/disk"
 	"example.com/tidemark/broker/internal/settings"
 )
 
@@ -65,32 +64,79 @@ func (s *Store) grown(t *Topic, partitions int32) *Topic {
 	return &grown
 }
 
-// catalog is replaced whole at each change, so lookups take no lock.
+// catalog is the topics that exist. A change to it needs catalogMu as well as its own lock, which is
+// never held during a sync.
 type catalog struct {
-	byName map[string]*Topic
-	byID   map[[16]byte]*Topic
-	sorted []*Topic
-	// producerIDLimit is above every producer id ever given out.
-	producerIDLimit int64
+	mu      sync.RWMutex
+	byName  map[string]*Topic
+	byID    map[[16]byte]*Topic
+	sorted  []*Topic // nil until it is needed
+	version int64    // counts the changes
+
+	// These are read under catalogMu alone.
+	names      map[string]string // by CollisionKey
+	partitions int64
 }
 
-func newCatalog(byName map[string]*Topic, producerIDLimit int64) *catalog {
-	c := &catalog{byName: byName, byID: make(map[[16]byte]*Topic, len(byName)), producerIDLimit: producerIDLimit}
-	c.sorted = slices.SortedFunc(maps.Values(byName), func(a, b *Topic) int { return strings.Compare(a.Name, b.Name) })
-	for _, t := range c.sorted {
-		c.byID[t.ID] = t
+func newCatalog() *catalog {
+	return &catalog{byName: map[string]*Topic{}, byID: map[[16]byte]*Topic{}, names: map[string]string{}}
+}
+
+// set adds a topic, or replaces it with its next version.
+func (c *catalog) set(t *Topic) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if old := c.byName[t.Name]; old != nil {
+		c.partitions -= int64(len(old.Partitions))
 	}
-	return c
+	c.partitions += int64(len(t.Partitions))
+	c.byName[t.Name], c.byID[t.ID], c.names[CollisionKey(t.Name)], c.sorted = t, t, t.Name, nil
+	c.version++
+}
+
+func (c *catalog) remove(t *Topic) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.partitions, c.sorted = c.partitions-int64(len(t.Partitions)), nil
+	c.version++
+	delete(c.byName, t.Name)
+	delete(c.byID, t.ID)
+	delete(c.names, CollisionKey(t.Name))
 }
 
 // Topic returns the named topic, or nil.
-func (s *Store) Topic(name string) *Topic { return s.catalog.Load().byName[name] }
+func (s *Store) Topic(name string) *Topic {
+	s.catalog.mu.RLock()
+	defer s.catalog.mu.RUnlock()
+	return s.catalog.byName[name]
+}
 
 // TopicByID returns the topic with that id, or nil.
-func (s *Store) TopicByID(id [16]byte) *Topic { return s.catalog.Load().byID[id] }
+func (s *Store) TopicByID(id [16]byte) *Topic {
+	s.catalog.mu.RLock()
+	defer s.catalog.mu.RUnlock()
+	return s.catalog.byID[id]
+}
 
 // Topics returns every topic, in name order. The slice is not to be changed.
-func (s *Store) Topics() []*Topic { return s.catalog.Load().sorted }
+func (s *Store) Topics() []*Topic {
+	c := s.catalog
+	c.mu.RLock()
+	sorted, version := c.sorted, c.version
+	if sorted != nil {
+		c.mu.RUnlock()
+		return sorted
+	}
+	sorted = slices.Collect(maps.Values(c.byName))
+	c.mu.RUnlock()
+	slices.SortFunc(sorted, func(a, b *Topic) int { return strings.Compare(a.Name, b.Name) }) // with no lock, so that lookups go on
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.version == version {
+		c.sorted = sorted
+	}
+	return sorted
+}
 
 // Partitions yields every partition of every topic.
 func (s *Store) Partitions(yield func(*Partition) bool) {
@@ -103,65 +149,22 @@ func (s *Store) Partitions(yield func(*Partition) bool) {
 	}
 }
 
-type catalogDocument struct {
-	ClusterID       string          `json:"cluster_id"`
-	ProducerIDLimit int64           `json:"producer_id_limit"`
-	Topics          []topicDocument `json:"topics,omitempty"`
+func (t *Topic) document() topicDocument {
+	return topicDocument{t.Name, t.ID, int32(len(t.Partitions)), t.Overrides}
 }
 
-type topicDocument struct {
-	Name       string            `json:"name"`
-	ID         hexID             `json:"id"`
-	Partitions int32             `json:"partitions"`
-	Overrides  map[string]string `json:"settings,omitempty"`
-}
-
-type hexID [16]byte
-
-func (id hexID) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, id[:]), nil }
-
-func (id *hexID) UnmarshalText(text []byte) error {
-	if len(text) != 2*len(id) {
-		return fmt.Errorf("%q is not a topic id", text)
-	}
-	_, err := hex.Decode(id[:], text)
-	return err
-}
-
-func (s *Store) loadCatalog() error {
-	var document catalogDocument
-	size, err := loadDocument(s.Dir, catalogFile, &document)
-	if err != nil {
-		return err
-	}
-	s.reserve.note(catalogFile, size)
-	byName := map[string]*Topic{}
-	for _, t := range document.Topics {
-		if CheckName(t.Name) != nil || t.Partitions < 1 || t.Partitions > settings.MaxPartitionsLimit {
-			return disk.Damage(s.Dir, catalogFile, 0, "it lists a topic %q of %d partitions", t.Name, t.Partitions)
+func (s *Store) loadCatalog(all documents) error {
+	for _, saved := range all.topics {
+		if CheckName(saved.Name) != nil || saved.Partitions < 1 || saved.Partitions > settings.MaxPartitionsLimit {
+			return manifestDamage(s.Dir, "it lists a topic %q of %d partitions", saved.Name, saved.Partitions)
 		}
-		if byName[t.Name], err = s.newTopic(t.Name, t.ID, t.Partitions, t.Overrides); err != nil {
-			return fmt.Errorf("topic %s: %w", t.Name, err)
+		t, err := s.newTopic(saved.Name, saved.ID, saved.Partitions, saved.Overrides)
+		if err != nil {
+			return fmt.Errorf("topic %s: %w", saved.Name, err)
 		}
+		s.catalog.set(t)
 	}
-	s.clusterID, s.nextProducerID = document.ClusterID, document.ProducerIDLimit
-	s.catalog.Store(newCatalog(byName, document.ProducerIDLimit))
-	return nil
-}
-
-// publish makes a catalog durable and then current. The caller holds catalogMu.
-func (s *Store) publish(c *catalog) error {
-	document := catalogDocument{ClusterID: s.clusterID, ProducerIDLimit: c.producerIDLimit}
-	for _, t := range c.sorted {
-		document.Topics = append(document.Topics, topicDocument{t.Name, t.ID, int32(len(t.Partitions)), t.Overrides})
-	}
-	if err := s.Err(); err != nil {
-		return storageError(err)
-	}
-	if err := s.stopOnSyncFailure(s.reserve.save(catalogFile, document)); err != nil {
-		return storageError(err)
-	}
-	s.catalog.Store(c)
+	s.clusterID, s.nextProducerID, s.producerIDLimit = all.cluster.ClusterID, all.cluster.ProducerIDLimit, all.cluster.ProducerIDLimit
 	return nil
 }
 
@@ -172,11 +175,11 @@ const producerIDBlock = 1000
 func (s *Store) NewProducerID() (int64, error) {
 	s.catalogMu.Lock()
 	defer s.catalogMu.Unlock()
-	if c := *s.catalog.Load(); s.nextProducerID == c.producerIDLimit {
-		c.producerIDLimit += producerIDBlock
-		if err := s.publish(&c); err != nil {
-			return 0, err
+	if s.nextProducerID == s.producerIDLimit {
+		if err := s.commit(changeOf(clusterDocument{s.clusterID, s.producerIDLimit + producerIDBlock})); err != nil {
+			return 0, storageError(err)
 		}
+		s.producerIDLimit += producerIDBlock
 	}
 	s.nextProducerID++
 	return s.nextProducerID - 1, nil

@@ -51,7 +51,7 @@ func (c *cleaner) run() (edit, error) {
 	if err := c.copyKept(); err != nil {
 		return edit{}, err
 	}
-	// Syncing here keeps it out of the checkpoint, for which others wait.
+	// Syncing here keeps it out of the save, for which others wait.
 	for _, output := range c.outputs {
 		if err := output.Sync(); err != nil {
 			return edit{}, err

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"example.com/tidemark/broker/internal/disk"
+	"example.com/tidemark/broker/internal/manifest"
 	"example.com/tidemark/broker/internal/segment"
 	"example.com/tidemark/broker/internal/settings"
 )
@@ -47,12 +48,33 @@ func (c compactionState) compactable(sealed []segment.Info, cfg *settings.Topic,
 	return 0
 }
 
+// nextDeadline returns the first time after now at which the clock alone can make a compaction due.
+func (c compactionState) nextDeadline(segments []segment.Info, cfg *settings.Topic, now int64) int64 {
+	next := int64(never)
+	consider := func(at int64) {
+		if at > now {
+			next = min(next, at)
+		}
+	}
+	for _, info := range segments {
+		if info.Next > c.CleanTo {
+			consider(after(info.Newest(), cfg.MinCompactionLag))
+			consider(after(after(info.Oldest(), cfg.MaxCompactionLag), 1))
+		}
+	}
+	if len(c.Graces) > 0 {
+		consider(after(c.Graces[0].Since, cfg.TombstoneMillis))
+	}
+	return next
+}
+
 // compactAll compacts each partition that is due. One that fails does not hold up the others.
 func (s *Store) compactAll() error {
 	s.compactMu.Lock()
 	defer s.compactMu.Unlock()
-	for p := range s.Partitions {
+	for _, p := range s.compactions.take(s.nowMillis()) {
 		if err := p.compact(); err != nil && s.alive.Err() == nil {
+			p.lockAndReschedule()
 			s.logError("A partition cannot be compacted", p, s.stopOnSyncFailure(err))
 		}
 	}
@@ -69,7 +91,7 @@ func (p *Partition) compact() error {
 	if err == nil {
 		err = p.swapIn(c.inputs, e)
 	}
-	// After a failed sync the checkpoint on disk may list either set of files, so both stay.
+	// After a failed sync the manifest on disk may list either set of files, so both stay.
 	if err != nil && !disk.IsSyncFailure(err) {
 		release(c.outputs)
 	}
@@ -78,12 +100,14 @@ func (p *Partition) compact() error {
 
 // planCompaction returns nil if none is due. Otherwise it pins the inputs.
 func (p *Partition) planCompaction() *cleaner {
-	cfg, now := p.topic.settings.Load(), p.store.nowMillis()
-	if !cfg.Compact {
-		return nil
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	cfg, now := p.topic.settings.Load(), p.store.nowMillis()
+	if !cfg.Compact || p.deleted {
+		p.store.compactions.set(p, &p.compactionSlot, never)
+		return nil
+	}
+	p.store.compactions.set(p, &p.compactionSlot, p.compaction.nextDeadline(infos(p.segments), cfg, now))
 	if p.active != nil && now-p.active.Info().Oldest() > cfg.MaxCompactionLag {
 		p.active = nil
 	}
@@ -116,5 +140,5 @@ func (p *Partition) swapIn(inputs []*segment.Segment, e edit) error {
 		release(e.replacements) // records were deleted meanwhile; the next round starts from what is left
 		return nil
 	}
-	return p.store.checkpoint(map[*Partition]edit{p: e})
+	return p.store.save(edits{p: &e}, manifest.Changes{})
 }

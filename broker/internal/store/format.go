@@ -1,49 +1,69 @@
 package store
 
 import (
-	"bytes"
 	"crypto/rand"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
-	"hash/crc32"
 	"slices"
 	"strings"
 
 	"example.com/tidemark/broker/internal/disk"
+	"example.com/tidemark/broker/internal/manifest"
 	"example.com/tidemark/broker/internal/wal"
 )
 
 // formatVersion covers every file in the directory. Raise it with any change that an older release
 // would misread, and keep a fixture of each version.
-const formatVersion = 1
+const formatVersion = 2
 
 const (
-	formatFile     = "FORMAT"
-	formatLine     = "Tidemark broker data, format %d\n"
-	lockFile       = "LOCK"
-	catalogFile    = "catalog"
-	checkpointFile = "checkpoint"
-	logsDir        = "logs"
+	formatFile = "FORMAT"
+	formatLine = "Tidemark broker data, format %d\n"
+	lockFile   = "LOCK"
+	logsDir    = "logs"
 )
 
-// checkOwnership refuses, without writing to it, a directory that is another program's or a newer release's.
-func checkOwnership(dir disk.FS) error {
+// readFormat returns the directory's format, or 0 if it is not set up. It refuses, without writing
+// to it, a directory that is another program's or a newer release's.
+func readFormat(dir disk.FS) (version int, err error) {
 	data, err := disk.ReadFile(dir, formatFile)
 	if disk.IsMissing(err) {
-		return checkUnused(dir)
+		return 0, checkUnused(dir)
 	}
+	if err != nil {
+		return 0, err
+	}
+	if _, err := fmt.Sscanf(string(data), formatLine, &version); err != nil || version < 1 {
+		return 0, disk.Damage(dir, formatFile, 0, "it does not name a format")
+	}
+	if version > formatVersion {
+		return 0, fmt.Errorf("data directory %s has format %d, and this release reads up to format %d: run a newer Tidemark",
+			dir.Path("."), version, formatVersion)
+	}
+	return version, nil
+}
+
+func writeFormat(dir disk.FS) error {
+	return disk.Replace(dir, formatFile, fmt.Appendf(nil, formatLine, formatVersion))
+}
+
+// prepare brings a locked directory to the present format.
+func (s *Store) prepare() error {
+	version, err := readFormat(s.Dir)
 	if err != nil {
 		return err
 	}
-	var version int
-	if _, err := fmt.Sscanf(string(data), formatLine, &version); err != nil || version < 1 {
-		return disk.Damage(dir, formatFile, 0, "it does not name a format")
+	if version == 0 {
+		return setUp(s.Dir)
 	}
-	if version > formatVersion {
-		return fmt.Errorf("data directory %s has format %d, and this release reads up to format %d: run a newer Tidemark",
-			dir.Path("."), version, formatVersion)
+	// A killed broker may have renamed a file without syncing that. It must not be undone once it is acted on.
+	if err := s.Dir.SyncDir("."); err != nil || version == formatVersion {
+		return err
 	}
+	if err := migrateFormat1(s.Dir); err != nil {
+		return err
+	}
+	s.Logger.Info("Upgraded the data directory, which earlier releases can no longer open", "from_format", version, "to_format", formatVersion)
 	return nil
 }
 
@@ -53,7 +73,7 @@ func checkUnused(dir disk.FS) error {
 	if err != nil {
 		return err
 	}
-	harmless := []string{formatFile, lockFile, catalogFile, checkpointFile, reserveFile, logsDir, wal.Dir, "lost+found"}
+	harmless := append([]string{formatFile, lockFile, catalogFile, checkpointFile, reserveFile, logsDir, wal.Dir, "lost+found"}, manifest.FileNames[:]...)
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name, ".") && !slices.Contains(harmless, strings.TrimSuffix(entry.Name, disk.DraftSuffix)) {
 			return fmt.Errorf("%s is not a Tidemark data directory, and holds %q: choose an empty directory", dir.Path("."), entry.Name)
@@ -71,20 +91,16 @@ func checkUnused(dir disk.FS) error {
 
 // setUp makes a new directory ready. The format file comes last, and marks the rest as complete.
 func setUp(dir disk.FS) error {
-	if _, err := disk.ReadFile(dir, formatFile); !disk.IsMissing(err) {
-		return err
-	}
-	if err := dir.Mkdir(wal.Dir); err != nil {
-		return err
+	for _, name := range []string{wal.Dir, logsDir} {
+		if err := dir.Mkdir(name); err != nil {
+			return err
+		}
 	}
 	id := newID()
-	if _, err := saveDocument(dir, catalogFile, catalogDocument{ClusterID: base64.RawURLEncoding.EncodeToString(id[:])}); err != nil {
+	if err := manifest.Create(dir, changeOf(clusterDocument{ClusterID: base64.RawURLEncoding.EncodeToString(id[:])})); err != nil {
 		return err
 	}
-	if _, err := saveDocument(dir, checkpointFile, checkpointDocument{}); err != nil {
-		return err
-	}
-	return disk.Replace(dir, formatFile, fmt.Appendf(nil, formatLine, formatVersion))
+	return writeFormat(dir)
 }
 
 // newID returns a random id. As in Kafka, its text never starts with a dash, which tools would take for a flag.
@@ -93,40 +109,4 @@ func newID() (id [16]byte) {
 		rand.Read(id[:])
 	}
 	return id
-}
-
-// A document is a line of JSON, then a line with its checksum.
-func encodeDocument(content any) ([]byte, error) {
-	data, err := json.Marshal(content)
-	return append(data, checksumLine(data)...), err
-}
-
-func checksumLine(data []byte) []byte {
-	return fmt.Appendf(nil, "\ncrc32 %08x\n", crc32.ChecksumIEEE(data))
-}
-
-func saveDocument(dir disk.FS, name string, content any) (size int, err error) {
-	data, err := encodeDocument(content)
-	if err != nil {
-		return 0, err
-	}
-	return len(data), disk.Replace(dir, name, data)
-}
-
-func loadDocument(dir disk.FS, name string, content any) (size int, err error) {
-	data, err := disk.ReadFile(dir, name)
-	if disk.IsMissing(err) {
-		return 0, disk.Damage(dir, name, 0, "the file is missing")
-	}
-	if err != nil {
-		return 0, err
-	}
-	line, _, _ := bytes.Cut(data, []byte("\n"))
-	if !bytes.Equal(data[len(line):], checksumLine(line)) {
-		return 0, disk.Damage(dir, name, 0, "the file does not match its checksum")
-	}
-	if err := json.Unmarshal(line, content); err != nil {
-		return 0, disk.Damage(dir, name, 0, "%v", err)
-	}
-	return len(data), nil
 }

@@ -28,9 +28,18 @@ type Partition struct {
 	lastGroup                 *wal.Group
 	watchers                  map[chan<- struct{}]struct{}
 	deleted                   bool
+
+	// unsaved is set while the log holds more than its document in the manifest says.
+	unsaved bool
+	// savedSize is the size of that document. It is written under checkpointMu too.
+	savedSize int64
+	// These are the partition's parts of the store's totals. See account.
+	expectedSize, countedProducers int64
+
+	retentionSlot, compactionSlot slot
 }
 
-// logState is what a checkpoint keeps of a partition.
+// logState is what the manifest keeps of a partition.
 type logState struct {
 	start, next int64
 	// segments is in offset order. Its elements are never overwritten, so a reader may keep the slice.
@@ -105,7 +114,7 @@ func (a Appended) Pending() bool { return a.group.Pending() }
 func (p *Partition) Append(b batch.Batch) (Appended, error) {
 	s := p.store
 	s.wal.AwaitRoom()
-	if err := errors.Join(s.Err(), s.reserve.check()); err != nil {
+	if err := errors.Join(s.Err(), s.manifest.Reserve()); err != nil {
 		return Appended{}, storageError(err)
 	}
 	now := s.nowMillis()
@@ -121,15 +130,23 @@ func (p *Partition) Append(b batch.Batch) (Appended, error) {
 	if original != nil {
 		return Appended{original.Offset, original.Timestamp, p.start, p.lastGroup}, nil
 	}
+	// The broker's own batches are never refused: they commit offsets and end transactions.
+	overLimit := s.producers.Load() >= s.Settings.MaxProducers && p.producers.IsNew(b)
+	if overLimit && b.BaseSequence() >= 0 {
+		return Appended{}, s.tooManyProducers()
+	}
 	b.Place(p.next)
 	position, err := p.write(b, now)
 	if err != nil {
 		s.logError("A partition cannot be written", p, err)
 		return Appended{}, storageError(err)
 	}
-	p.producers.Apply(b, now)
+	if !overLimit || !b.IsMarker() { // the marker of a producer that wrote nothing here ends nothing
+		p.producers.Apply(b, now)
+	}
 	next := b.NextOffset()
 	p.next = next
+	p.markUnsaved()
 	s.noteAppended(b.Size())
 	if s.Sync {
 		w := wal.Write{Topic: p.topic.id, Partition: p.index, Base: p.active.Info().Base, Position: position, Size: int32(len(b)), Data: b}
@@ -142,6 +159,13 @@ func (p *Partition) Append(b batch.Batch) (Appended, error) {
 		p.acknowledge(next)
 	}
 	return Appended{b.BaseOffset(), b.MaxTimestamp(), p.start, p.lastGroup}, nil
+}
+
+func (s *Store) tooManyProducers() error {
+	err := refuse.With(kerr.PolicyViolation, "the partitions remember %d producer ids, which is the broker's max.producer.ids: "+
+		"reuse producers, raise it, or lower producer.id.expiration.ms", s.Settings.MaxProducers)
+	s.logError("A new producer is refused", nil, err)
+	return err
 }
 
 // CheckSize refuses a client's batch that no segment of the topic could hold.
@@ -188,6 +212,7 @@ func (p *Partition) needsRoll(active segment.Info, b batch.Batch, now int64) boo
 func (p *Partition) acknowledge(next int64) {
 	p.highWatermark = next
 	p.lastStable = p.producers.Stabilize(next)
+	p.reschedule()
 	p.notify()
 }
 
@@ -220,7 +245,10 @@ func (p *Partition) Unwatch(changed chan<- struct{}) {
 func (p *Partition) delete() {
 	p.mu.Lock()
 	segments, pending := p.segments, p.lastGroup
-	p.deleted, p.segments, p.active = true, nil, nil
+	p.deleted, p.segments, p.active, p.producers = true, nil, nil, producer.State{}
+	p.account()
+	p.store.retention.set(p, &p.retentionSlot, never)
+	p.store.compactions.set(p, &p.compactionSlot, never)
 	p.notify()
 	p.mu.Unlock()
 	_ = pending.Wait() // the WAL may yet sync these files, and reports its own failures

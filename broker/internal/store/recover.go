@@ -1,47 +1,52 @@
 package store
 
 import (
+	"errors"
 	"maps"
 	"path"
 	"slices"
 
 	"example.com/tidemark/broker/internal/disk"
+	"example.com/tidemark/broker/internal/manifest"
 	"example.com/tidemark/broker/internal/segment"
 	"example.com/tidemark/broker/internal/wal"
 )
 
-// recovery rebuilds the logs from the checkpoint, the WAL, and what the files hold beyond both.
+// recovery rebuilds the logs from the manifest, the WAL, and what the files hold beyond both.
 type recovery struct {
 	*Store
 	tails map[*Partition]map[int64]*tail // by base offset
 	// leftovers are files that no log owns. They go once every log is known to be whole.
 	leftovers []string
-	grown     bool // some log holds more than the checkpoint says
+	grown     []*segment.Segment // those that hold more than the manifest says
 }
 
-func (s *Store) recover() error {
-	if err := setUp(s.Dir); err != nil {
+func (s *Store) recover() (err error) {
+	if err := s.prepare(); err != nil {
 		return err
 	}
-	if err := s.Dir.Mkdir(logsDir); err != nil {
+	if s.manifest, err = manifest.Open(s.Dir); err != nil {
 		return err
 	}
-	// A killed broker may have renamed a file without syncing that. It must not be undone once it is acted on.
-	if err := s.Dir.SyncDir("."); err != nil {
+	saved, err := readDocuments(s.Dir, s.manifest)
+	if err != nil {
 		return err
 	}
-	if err := s.loadCatalog(); err != nil {
+	if err := s.loadCatalog(saved); err != nil {
+		return err
+	}
+	if err := errors.Join(removeFormat1(s.Dir), s.Dir.Mkdir(logsDir)); err != nil {
 		return err
 	}
 	r := recovery{Store: s, tails: map[*Partition]map[int64]*tail{}}
-	generation, err := r.loadCheckpoint()
-	if err != nil {
+	if err := r.loadPartitions(saved.partitions); err != nil {
 		return err
 	}
 	if err := r.checkFiles(); err != nil {
 		return err
 	}
-	if generation, err = wal.Replay(s.Dir, generation, r.restore); err != nil {
+	generation, err := wal.Replay(s.Dir, saved.wal.Generation, r.restore)
+	if err != nil {
 		return err
 	}
 	if err := r.recoverTails(); err != nil {
@@ -51,23 +56,37 @@ func (s *Store) recover() error {
 		return err
 	}
 	s.wal = wal.Start(s.Dir, generation, s.end)
-	if !s.Sync && r.grown {
-		s.noteAppended(s.checkpointBytes()) // without Sync the start need not wait: checkpoint in the background
-		return nil
-	}
-	return s.checkpoint(nil) // what was recovered may be only in the page cache, and is about to be served
+	return r.settle()
 }
 
-func (r *recovery) loadCheckpoint() (generation int64, err error) {
-	var document checkpointDocument
-	if _, err := loadDocument(r.Dir, checkpointFile, &document); err != nil {
-		return 0, err
+// settle makes what was recovered durable. It may be only in the page cache, and is about to be served.
+func (r *recovery) settle() error {
+	if err := r.manifest.Reserve(); err != nil {
+		r.logError("The disk is full, so writes are refused", nil, err)
 	}
-	for _, saved := range document.Partitions {
+	if !r.Sync && len(r.grown) > 0 {
+		r.noteAppended(r.checkpointBytes()) // without Sync the start need not wait: checkpoint in the background
+		return nil
+	}
+	for _, s := range r.grown {
+		if err := s.Sync(); err != nil {
+			return err
+		}
+	}
+	// The checkpoint only spares the next start some work, so a full disk does not stop this one.
+	if err := r.checkpoint(); err != nil {
+		r.logError("A checkpoint failed", nil, err)
+	}
+	return r.Err()
+}
+
+func (r *recovery) loadPartitions(all []sizedPartition) error {
+	for _, saved := range all {
 		p := r.TopicByID(saved.Topic).Partition(saved.Partition)
 		if p == nil {
-			continue // deleted since
+			return manifestDamage(r.Dir, "it lists %s, which belongs to no topic", saved.key())
 		}
+		p.savedSize = saved.size
 		p.logState = logState{start: saved.Start, next: saved.Next, producers: saved.Producers, compaction: saved.Compaction}
 		for _, info := range saved.Segments {
 			info.Partition = p.index
@@ -78,7 +97,7 @@ func (r *recovery) loadCheckpoint() (generation int64, err error) {
 			}
 		}
 	}
-	return document.Journal, nil
+	return nil
 }
 
 func (r *recovery) addTail(p *Partition, s *segment.Segment) *tail {
@@ -90,7 +109,7 @@ func (r *recovery) addTail(p *Partition, s *segment.Segment) *tail {
 	return added
 }
 
-// checkFiles compares the files on disk with the checkpoint.
+// checkFiles compares the files on disk with the manifest.
 func (r *recovery) checkFiles() error {
 	owned := map[string]bool{}
 	for _, t := range r.Topics() {
@@ -153,7 +172,7 @@ func (r *recovery) restore(w wal.Write) error {
 	target := r.tails[p][w.Base]
 	if target == nil {
 		if w.Base < p.next {
-			return nil // the checkpoint covers that segment, or has deleted it
+			return nil // the manifest covers that segment, or has deleted it
 		}
 		created, err := segment.Create(r.files, p.topic.dir, segment.ID{Partition: p.index, Base: w.Base})
 		if err != nil {

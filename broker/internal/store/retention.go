@@ -28,33 +28,48 @@ func (s *Store) applyRetention() error {
 	s.checkpointMu.Lock()
 	defer s.checkpointMu.Unlock()
 	now := s.nowMillis()
-	edits := map[*Partition]edit{}
-	for p := range s.Partitions {
-		p.mu.Lock()
-		p.producers.Expire(now - s.Settings.ProducerExpiry.Milliseconds())
-		segments := infos(p.segments)
-		if count := expired(segments, p.topic.settings.Load(), p.highWatermark, now); count > 0 {
-			start := segments[count-1].Next
-			if count < len(segments) {
-				start = segments[count].Base
-			}
-			edits[p] = p.planStart(start)
+	planned := edits{}
+	for _, p := range s.retention.take(now) {
+		if e := p.planRetention(now); e != nil {
+			planned[p] = e
 		}
-		p.mu.Unlock()
 	}
-	if len(edits) == 0 {
+	for _, err := range s.saveEach(planned) {
+		return err // one stands for all, and each is tried again in the next round
+	}
+	return nil
+}
+
+// planRetention returns nil if no segment has expired. It also says when to look at p again.
+func (p *Partition) planRetention(now int64) *edit {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	cfg, segments, expiry := p.topic.settings.Load(), infos(p.segments), p.store.Settings.ProducerExpiry.Milliseconds()
+	due := after(p.producers.Expire(now-expiry), expiry)
+	if int64(len(p.producers.Producers)) < p.countedProducers {
+		p.markUnsaved()
+	}
+	if cfg.Delete && cfg.RetentionMillis >= 0 && len(segments) > 0 {
+		due = min(due, after(segments[0].Newest(), cfg.RetentionMillis))
+	}
+	p.store.retention.set(p, &p.retentionSlot, due)
+	count := expired(segments, cfg, p.highWatermark, now)
+	switch {
+	case count == 0:
 		return nil
+	case count < len(segments):
+		return p.planStart(segments[count].Base)
 	}
-	return s.checkpoint(edits)
+	return p.planStart(segments[count-1].Next)
 }
 
 // planStart returns the edit that moves the log's start up to the given offset.
-func (p *Partition) planStart(start int64) edit {
+func (p *Partition) planStart(start int64) *edit {
 	kept := reaching(p.segments, start)
 	if len(kept) == 0 {
 		p.active = nil // nothing more may go into a segment that is about to be deleted
 	}
-	return edit{start: start, replaced: len(p.segments) - len(kept)}
+	return &edit{start: start, replaced: len(p.segments) - len(kept)}
 }
 
 // Deletion asks for a partition's records below Offset to be deleted. Offset -1 means all of them.
@@ -63,32 +78,28 @@ type Deletion struct {
 	Offset    int64
 }
 
-// DeleteRecords carries out the deletions with one checkpoint, and returns the error of each.
+// DeleteRecords carries out the deletions with one commit, and returns the error of each.
 func (s *Store) DeleteRecords(deletions []Deletion) []error {
 	s.checkpointMu.Lock()
 	defer s.checkpointMu.Unlock()
 	errs := make([]error, len(deletions))
-	edits := map[*Partition]edit{}
+	planned := edits{}
 	for i, d := range deletions {
-		var e edit
-		if e, errs[i] = d.Partition.planDeletion(d.Offset); e.start > edits[d.Partition].start {
-			edits[d.Partition] = e
+		var e *edit
+		if e, errs[i] = d.Partition.planDeletion(d.Offset); e != nil && (planned[d.Partition] == nil || e.start > planned[d.Partition].start) {
+			planned[d.Partition] = e
 		}
 	}
-	if len(edits) == 0 {
-		return errs
-	}
-	if err := s.checkpoint(edits); err != nil {
-		for i := range errs {
-			if errs[i] == nil {
-				errs[i] = storageError(err)
-			}
+	failures := s.saveEach(planned)
+	for i, d := range deletions {
+		if err := failures[d.Partition]; err != nil && errs[i] == nil {
+			errs[i] = storageError(err)
 		}
 	}
 	return errs
 }
 
-func (p *Partition) planDeletion(offset int64) (edit, error) {
+func (p *Partition) planDeletion(offset int64) (*edit, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if offset == -1 {
@@ -96,13 +107,13 @@ func (p *Partition) planDeletion(offset int64) (edit, error) {
 	}
 	switch cfg := p.topic.settings.Load(); {
 	case p.deleted:
-		return edit{}, UnknownTopic(p.topic.name)
+		return nil, UnknownTopic(p.topic.name)
 	case cfg.Compact && !cfg.Delete:
-		return edit{}, refuse.With(kerr.PolicyViolation, "topic %q is only compacted: its cleanup.policy does not allow deletion", p.topic.name)
+		return nil, refuse.With(kerr.PolicyViolation, "topic %q is only compacted: its cleanup.policy does not allow deletion", p.topic.name)
 	case offset < 0 || offset > p.highWatermark:
-		return edit{}, refuse.With(kerr.OffsetOutOfRange, "offset %d is outside the log, which ends at %d", offset, p.highWatermark)
+		return nil, refuse.With(kerr.OffsetOutOfRange, "offset %d is outside the log, which ends at %d", offset, p.highWatermark)
 	case offset <= p.start:
-		return edit{}, nil
+		return nil, nil
 	}
 	return p.planStart(offset), nil
 }

@@ -13,22 +13,22 @@ import (
 	"time"
 
 	"example.com/tidemark/broker/internal/disk"
+	"example.com/tidemark/broker/internal/manifest"
 	"example.com/tidemark/broker/internal/segment"
 	"example.com/tidemark/broker/internal/settings"
 	"example.com/tidemark/broker/internal/wal"
 )
 
-// maxOpenSegments bounds the files that stay open between uses.
-const maxOpenSegments = 1024
-
 // Config is what a Store needs. All of it is required.
 type Config struct {
 	Dir disk.FS
 	// Sync holds back acknowledgements, and readers, until an append is on disk.
-	Sync     bool
-	Settings settings.Store
-	Now      func() time.Time
-	Logger   *slog.Logger
+	Sync bool
+	// OpenSegments bounds the files that stay open between uses.
+	OpenSegments int
+	Settings     settings.Store
+	Now          func() time.Time
+	Logger       *slog.Logger
 }
 
 // Store is safe for concurrent use.
@@ -38,19 +38,23 @@ type Store struct {
 	clusterID string
 	files     *segment.Files
 	wal       *wal.Log
-	reserve   reserve
+	manifest  *manifest.Manifest
 	logged    errorSet
 
 	// Locks are taken in this order, and before a partition's.
 	compactMu    sync.Mutex
 	checkpointMu sync.Mutex // also held by whatever takes segments out of a log
 	catalogMu    sync.Mutex
+	commitMu     sync.Mutex
 
-	catalog        atomic.Pointer[catalog]
-	nextProducerID int64 // guarded by catalogMu
+	catalog                         *catalog
+	nextProducerID, producerIDLimit int64        // guarded by catalogMu
+	producers                       atomic.Int64 // remembered, counting each once for each partition
 
-	sinceCheckpoint atomic.Int64 // bytes appended
-	checkpointDue   chan struct{}
+	retention, compactions schedule
+	unsaved                unsavedSet
+	sinceCheckpoint        atomic.Int64 // bytes appended
+	checkpointDue          chan struct{}
 
 	// alive ends when the store closes, or with the cause when it fails.
 	alive      context.Context
@@ -60,7 +64,7 @@ type Store struct {
 
 // Open locks the directory, sets it up if it is new, and recovers what it holds.
 func Open(cfg Config) (*Store, error) {
-	if err := checkOwnership(cfg.Dir); err != nil {
+	if _, err := readFormat(cfg.Dir); err != nil {
 		return nil, err
 	}
 	lock, err := cfg.Dir.Lock(lockFile)
@@ -70,10 +74,11 @@ func Open(cfg Config) (*Store, error) {
 	s := &Store{
 		Config:        cfg,
 		lock:          lock,
-		files:         segment.NewFiles(cfg.Dir, maxOpenSegments),
-		reserve:       reserve{dir: cfg.Dir},
+		files:         segment.NewFiles(cfg.Dir, cfg.OpenSegments),
+		catalog:       newCatalog(),
 		checkpointDue: make(chan struct{}, 1),
 	}
+	s.Dir = s.files.Dir()
 	s.alive, s.end = context.WithCancelCause(context.Background())
 	if err := s.recover(); err != nil {
 		return nil, errors.Join(err, s.release())
@@ -84,6 +89,9 @@ func Open(cfg Config) (*Store, error) {
 
 // ClusterID returns the id that the directory was given when it was set up.
 func (s *Store) ClusterID() string { return s.clusterID }
+
+// CloseIdleFiles closes the segments that are not in use, for a process that has run out of file handles.
+func (s *Store) CloseIdleFiles() { s.files.CloseUnused() }
 
 // Done is closed when the store has closed or failed.
 func (s *Store) Done() <-chan struct{} { return s.alive.Done() }
@@ -120,8 +128,12 @@ func (s *Store) release() error {
 	if s.wal != nil {
 		s.wal.Close()
 	}
-	s.files.Close()
-	return s.lock.Close()
+	s.files.CloseUnused()
+	var err error
+	if s.manifest != nil {
+		err = s.manifest.Close()
+	}
+	return errors.Join(err, s.lock.Close())
 }
 
 func (s *Store) nowMillis() int64 { return s.Now().UnixMilli() }

@@ -13,6 +13,7 @@ import (
 	"example.com/tidemark/broker/internal/batch"
 	"example.com/tidemark/broker/internal/disk"
 	"example.com/tidemark/broker/internal/disk/memdisk"
+	"example.com/tidemark/broker/internal/manifest"
 	"example.com/tidemark/broker/internal/settings"
 	"example.com/tidemark/broker/internal/wal"
 )
@@ -20,8 +21,8 @@ import (
 // The store's behaviour is tested through the protocol, in package node.
 
 func open(dir disk.FS, sync bool) (*Store, error) {
-	cfg := settings.Store{RetentionCheck: time.Hour, CompactionCheck: time.Hour, ProducerExpiry: time.Hour, MaxPartitions: 100}
-	return Open(Config{Dir: dir, Sync: sync, Settings: cfg, Now: time.Now, Logger: slog.New(slog.DiscardHandler)})
+	cfg := settings.Store{RetentionCheck: time.Hour, CompactionCheck: time.Hour, ProducerExpiry: time.Hour, MaxPartitions: 100_000, MaxProducers: 100}
+	return Open(Config{Dir: dir, Sync: sync, OpenSegments: 1024, Settings: cfg, Now: time.Now, Logger: slog.New(slog.DiscardHandler)})
 }
 
 func must[T any](value T, err error) T {
@@ -53,7 +54,7 @@ func FuzzDataFiles(f *testing.F) {
 	}
 	killed := mem.AfterKill()
 	names := []string{
-		formatFile, catalogFile, checkpointFile,
+		formatFile, manifest.FileNames[0], manifest.FileNames[1],
 		path.Join(topic.shared.dir, topic.Partitions[0].active.Info().FileName()), path.Join(wal.Dir, must(mem.List(wal.Dir))[0].Name),
 	}
 	if err := s.Close(); err != nil {

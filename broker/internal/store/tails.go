@@ -14,7 +14,7 @@ import (
 	"example.com/tidemark/broker/internal/segment"
 )
 
-// tail is a segment that may have grown since the checkpoint.
+// tail is a segment that may have grown since its partition was saved.
 type tail struct {
 	segment      *segment.Segment
 	acknowledged int64 // bytes
@@ -47,6 +47,7 @@ func (r *recovery) recoverTails() error {
 			}
 		}
 		p.acknowledge(p.next)
+		p.account()
 	}
 	return nil
 }
@@ -84,7 +85,10 @@ func (r *recovery) scanTails(p *Partition) (err error) {
 // discardTorn trims a torn write, and marks an empty segment for removal.
 func (r *recovery) discardTorn(p *Partition, t *tail) error {
 	file, size := r.Dir.Path(t.name(p)), t.segment.Info().Size
-	r.grown = r.grown || t.grown
+	if t.grown {
+		r.grown = append(r.grown, t.segment)
+		p.markUnsaved()
+	}
 	if t.stranded {
 		r.Logger.Warn("Removing a segment that follows a torn write", "file", file)
 	}

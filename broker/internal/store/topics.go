@@ -1,12 +1,15 @@
 package store
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"example.com/tidemark/broker/internal/disk"
+	"example.com/tidemark/broker/internal/manifest"
 	"example.com/tidemark/broker/internal/refuse"
 )
 
@@ -42,27 +45,19 @@ func UnknownTopic(name string) error {
 func (s *Store) CreateTopics(specs []Spec, dryRun bool) ([]*Topic, []error) {
 	s.catalogMu.Lock()
 	defer s.catalogMu.Unlock()
-	current := s.catalog.Load()
-	byName, room := maps.Clone(current.byName), s.partitionRoom()
-	names := make(map[string]string, len(byName))
-	for name := range byName {
-		names[CollisionKey(name)] = name
-	}
 	topics, errs := make([]*Topic, len(specs)), make([]error, len(specs))
 	var created []*Topic
+	names, room := map[string]string{}, s.partitionRoom() // names holds those of this call, by CollisionKey
 	for i, spec := range specs {
-		if topics[i], errs[i] = s.topicFor(spec, names[CollisionKey(spec.Name)], room); errs[i] == nil {
-			byName[spec.Name], names[CollisionKey(spec.Name)] = topics[i], spec.Name
-			created, room = append(created, topics[i]), room-int64(spec.Partitions)
+		key := CollisionKey(spec.Name)
+		if topics[i], errs[i] = s.topicFor(spec, cmp.Or(s.catalog.names[key], names[key]), room); errs[i] == nil {
+			created, names[key], room = append(created, topics[i]), spec.Name, room-int64(spec.Partitions)
 		}
 	}
 	if dryRun || len(created) == 0 {
 		return topics, errs
 	}
-	err := s.makeTopicDirs(created)
-	if err == nil {
-		err = s.publish(newCatalog(byName, current.producerIDLimit))
-	}
+	err := s.addTopics(created)
 	for i := range topics {
 		if err != nil && errs[i] == nil {
 			topics[i], errs[i] = nil, err
@@ -95,27 +90,32 @@ func (s *Store) topicFor(spec Spec, rival string, room int64) (*Topic, error) {
 	return t, nil
 }
 
-func (s *Store) partitionRoom() int64 {
-	room := s.Settings.MaxPartitions
-	for _, t := range s.Topics() {
-		room -= int64(len(t.Partitions))
-	}
-	return room
-}
+func (s *Store) partitionRoom() int64 { return s.Settings.MaxPartitions - s.catalog.partitions }
 
 func (s *Store) tooManyPartitions() error {
 	return refuse.With(kerr.PolicyViolation, "the broker would have more partitions than its max.partitions, %d", s.Settings.MaxPartitions)
 }
 
-func (s *Store) makeTopicDirs(topics []*Topic) error {
-	err := s.reserve.check()
+func (s *Store) addTopics(topics []*Topic) error {
+	changes, size := manifest.Changes{}, int64(0)
 	for _, t := range topics {
-		if err == nil {
-			err = s.Dir.Mkdir(t.shared.dir)
-		}
+		size += put(changes, t.document())
+	}
+	s.manifest.Expect(size)
+	defer s.manifest.Expect(-size)
+	err := s.manifest.Reserve()
+	if err == nil {
+		err = s.makeTopicDirs(topics)
 	}
 	if err == nil {
-		err = s.stopOnSyncFailure(s.Dir.SyncDir(logsDir))
+		err = s.commit(changes)
+	}
+	for _, t := range topics {
+		if err == nil {
+			s.catalog.set(t)
+		} else if !disk.IsSyncFailure(err) {
+			_ = s.Dir.Remove(t.shared.dir) // or else the next start does
+		}
 	}
 	if err != nil {
 		return storageError(err)
@@ -123,14 +123,22 @@ func (s *Store) makeTopicDirs(topics []*Topic) error {
 	return nil
 }
 
-// replaceTopic publishes the catalog with t in place of the topic of that name, or without it if t is nil.
-func (s *Store) replaceTopic(name string, t *Topic) error {
-	current := s.catalog.Load()
-	byName := maps.Clone(current.byName)
-	if byName[name] = t; t == nil {
-		delete(byName, name)
+func (s *Store) makeTopicDirs(topics []*Topic) error {
+	for _, t := range topics {
+		if err := s.Dir.Mkdir(t.shared.dir); err != nil {
+			return err
+		}
 	}
-	return s.publish(newCatalog(byName, current.producerIDLimit))
+	return s.stopOnSyncFailure(s.Dir.SyncDir(logsDir))
+}
+
+// replaceTopic makes a topic's next version durable and then current.
+func (s *Store) replaceTopic(t *Topic) error {
+	if err := s.commit(changeOf(t.document())); err != nil {
+		return storageError(err)
+	}
+	s.catalog.set(t)
+	return nil
 }
 
 // GrowTopic raises a topic's number of partitions.
@@ -148,7 +156,7 @@ func (s *Store) GrowTopic(name string, partitions int32, dryRun bool) error {
 	case dryRun:
 		return nil
 	}
-	return s.replaceTopic(name, s.grown(t, partitions))
+	return s.replaceTopic(s.grown(t, partitions))
 }
 
 // ConfigureTopic lets change edit a copy of the topic's overrides, and puts the result in force.
@@ -172,10 +180,13 @@ func (s *Store) ConfigureTopic(name string, change func(overrides map[string]str
 	if dryRun {
 		return nil
 	}
-	if err := s.replaceTopic(name, &changed); err != nil {
+	if err := s.replaceTopic(&changed); err != nil {
 		return err
 	}
 	t.shared.settings.Store(&resolved)
+	for _, p := range t.Partitions {
+		p.lockAndReschedule()
+	}
 	return nil
 }
 
@@ -189,9 +200,16 @@ func (s *Store) DeleteTopic(id [16]byte) error {
 	if t == nil {
 		return refuse.With(kerr.UnknownTopicOrPartition, "the topic has been deleted already")
 	}
-	if err := s.replaceTopic(t.Name, nil); err != nil {
-		return err
+	changes := manifest.Changes{t.document().key(): nil}
+	for _, p := range t.Partitions {
+		if p.savedSize > 0 {
+			changes[partitionDocument{Topic: t.ID, Partition: p.index}.key()] = nil
+		}
 	}
+	if err := s.commit(changes); err != nil {
+		return storageError(err)
+	}
+	s.catalog.remove(t)
 	for _, p := range t.Partitions {
 		p.delete()
 	}

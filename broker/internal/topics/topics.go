@@ -61,7 +61,8 @@ func ensure(s *store.Store, name string, create func() ([]*store.Topic, []error)
 
 // Groups is the part of the group coordinator that follows topics.
 type Groups interface {
-	TopicsChanged(deleted []group.Topic) error
+	TopicsChanged()
+	DropCommits(topic string) error
 }
 
 // Admin makes the changes that clients ask for. It is safe for concurrent use.
@@ -71,9 +72,6 @@ type Admin struct {
 	Groups   Groups
 
 	mu sync.Mutex
-	// deleted are the topics whose commits could not be deleted yet. Until they are, no topic is
-	// created, because one of the same name would inherit them.
-	deleted []group.Topic
 }
 
 // ForGroups returns a topic as the group coordinator sees it.
@@ -81,11 +79,14 @@ func ForGroups(t *store.Topic) group.Topic {
 	return group.Topic{Name: t.Name, ID: t.ID, Partitions: int32(len(t.Partitions))}
 }
 
-func (a *Admin) tellGroups() error {
-	if err := a.Groups.TopicsChanged(a.deleted); err != nil {
-		return refuse.With(kerr.KafkaStorageError, "the commits on a deleted topic cannot be removed yet: %v", err)
+// claimName checks that a topic may have the name, and would inherit no commits with it.
+func (a *Admin) claimName(name string) error {
+	if err := checkNotReserved(name); err != nil || a.Store.Topic(name) != nil {
+		return err
 	}
-	a.deleted = nil
+	if err := a.Groups.DropCommits(name); err != nil {
+		return refuse.With(kerr.KafkaStorageError, "the commits on a deleted topic of this name cannot be removed yet: %v", err)
+	}
 	return nil
 }
 
@@ -101,15 +102,11 @@ func (a *Admin) Ensure(spec store.Spec) (*store.Topic, error) {
 func (a *Admin) Create(specs []store.Spec, dryRun bool) ([]*store.Topic, []error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	var blocked error
-	if len(a.deleted) > 0 {
-		blocked = a.tellGroups()
-	}
 	topics, errs := make([]*store.Topic, len(specs)), make([]error, len(specs))
 	var allowed []store.Spec
 	var at []int
 	for i, spec := range specs {
-		if errs[i] = errors.Join(checkNotReserved(spec.Name), blocked); errs[i] == nil {
+		if errs[i] = a.claimName(spec.Name); errs[i] == nil {
 			allowed, at = append(allowed, spec), append(at, i)
 		}
 	}
@@ -129,10 +126,10 @@ func checkNotReserved(name string) error {
 	return nil
 }
 
-// announce tells the groups of new partitions. If they cannot store that now, each catches up at its next heartbeat.
+// announce tells the groups of new partitions.
 func (a *Admin) announce(dryRun bool) {
 	if !dryRun {
-		_ = a.tellGroups()
+		a.Groups.TopicsChanged()
 	}
 }
 
@@ -170,6 +167,8 @@ func (a *Admin) Delete(topic *store.Topic) error {
 	if err := a.Store.DeleteTopic(topic.ID); err != nil {
 		return err
 	}
-	a.deleted = append(a.deleted, ForGroups(topic))
-	return a.tellGroups()
+	a.Groups.TopicsChanged()
+	// On a full disk the commits are hidden until they can be removed, and claimName keeps them from a successor.
+	_ = a.Groups.DropCommits(topic.Name)
+	return nil
 }

@@ -20,6 +20,7 @@ type Settings struct {
 	MaxTimeout   time.Duration // transaction.max.timeout.ms
 	TimeoutCheck time.Duration // transaction.abort.timed.out.transaction.cleanup.interval.ms
 	IDExpiry     time.Duration // transactional.id.expiration.ms
+	MaxIDs       int           // max.transactional.ids, which Kafka lacks
 }
 
 // Producer is a producer id at one epoch.

@@ -40,8 +40,10 @@ type Config struct {
 type Coordinator struct {
 	cfg Config
 
-	mu      sync.Mutex
-	entries map[string]*entry
+	mu       sync.Mutex
+	entries  map[string]*entry
+	weight   int       // of all entries
+	warnedAt time.Time // of the limit on ids
 
 	stop    chan struct{}
 	stopped sync.WaitGroup
@@ -68,6 +70,9 @@ func Open(cfg Config) (*Coordinator, error) {
 	})
 	if err != nil {
 		return nil, err
+	}
+	for id := range c.entries {
+		c.weight += weight(id)
 	}
 	c.abortOrphans()
 	c.Tick()
@@ -109,18 +114,38 @@ func (c *Coordinator) Close() {
 
 func (c *Coordinator) now() int64 { return c.cfg.Now().UnixMilli() }
 
-// find returns an id's entry. An unknown id gets an unused one, which is kept only if keep is set.
-func (c *Coordinator) find(id string, keep bool) *entry {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	e := c.entries[id]
-	if e == nil {
-		if e = (&entry{id: id, Txn: txn.Unused()}); keep {
-			c.entries[id] = e
-		}
-	}
+// find returns an id's entry. An unknown id gets an unused one, which is not kept.
+func (c *Coordinator) find(id string) *entry {
+	e, _ := c.findOrAdd(id, false) // only adding can fail
 	return e
 }
+
+func (c *Coordinator) findOrAdd(id string, add bool) (*entry, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e := c.entries[id]; e != nil {
+		return e, nil
+	}
+	e := &entry{id: id, Txn: txn.Unused()}
+	if !add {
+		return e, nil
+	}
+	if c.weight+weight(id) > c.cfg.Settings.MaxIDs {
+		err := refuse.With(kerr.PolicyViolation, "the broker is at its max.transactional.ids, %d: "+
+			"reuse ids, raise it, or lower transactional.id.expiration.ms", c.cfg.Settings.MaxIDs)
+		if now := c.cfg.Now(); now.Sub(c.warnedAt) >= time.Minute { // the reply has no place for a message
+			c.warnedAt = now
+			c.cfg.Logger.Error("A new transactional id is refused", "error", err)
+		}
+		return nil, err
+	}
+	c.entries[id], c.weight = e, c.weight+weight(id)
+	return e, nil
+}
+
+// weight is how many times an id counts against the limit. A long one counts for each KiB, so that
+// the limit bounds memory too.
+func weight(id string) int { return 1 + (len(id)-1)>>10 }
 
 func (c *Coordinator) all() []*entry {
 	c.mu.Lock()
@@ -131,14 +156,16 @@ func (c *Coordinator) all() []*entry {
 // step runs do on an id whose last transaction, if decided, is complete.
 func (c *Coordinator) step(id string, create bool, do func(*entry) error) error {
 	for {
-		e := c.find(id, create)
+		e, err := c.findOrAdd(id, create)
+		if err != nil {
+			return err
+		}
 		e.Lock()
 		if e.forgotten {
 			e.Unlock()
 			continue
 		}
-		err := c.complete(e)
-		if err == nil {
+		if err = c.complete(e); err == nil {
 			err = do(e)
 		}
 		e.Unlock()
@@ -229,6 +256,7 @@ func (c *Coordinator) expire(e *entry) error {
 	defer c.mu.Unlock()
 	if c.entries[e.id] == e {
 		delete(c.entries, e.id)
+		c.weight -= weight(e.id)
 	}
 	e.Txn, e.forgotten = txn.Unused(), true
 	return nil

@@ -75,7 +75,7 @@ func (c *Coordinator) Add(id string, producer txn.Producer, partitions ...txn.Pa
 
 // Write calls write if the partition is part of the producer's open transaction, which cannot end meanwhile.
 func (c *Coordinator) Write(id string, producer txn.Producer, p txn.Partition, write func()) error {
-	e := c.find(id, false)
+	e := c.find(id)
 	e.RLock()
 	defer e.RUnlock()
 	if err := e.CheckOwner(producer); err != nil {
@@ -110,7 +110,7 @@ func (c *Coordinator) End(id string, producer txn.Producer, commit bool) error {
 
 // Describe returns the state of a transactional id.
 func (c *Coordinator) Describe(id string) (state txn.Txn, found bool) {
-	e := c.find(id, false)
+	e := c.find(id)
 	e.RLock()
 	defer e.RUnlock()
 	return e.Txn, e.Producer != txn.NoProducer

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"example.com/tidemark/broker/internal/disk"
 )
@@ -24,6 +25,8 @@ const (
 	copyLimit = 256 << 10
 	// maxBacklog is the size at which the group that waits for the disk takes no new writers.
 	maxBacklog = 32 << 20
+	// A sync that finds no file handle is tried again, since its writes cannot be taken back.
+	handleRetry, handleTimeout = 5 * time.Millisecond, 30 * time.Second
 )
 
 func fileName(generation int64) string {
@@ -180,7 +183,7 @@ func (l *Log) commit(g *Group) error {
 	}
 	l.fileMu.Lock()
 	defer l.fileMu.Unlock()
-	if err := l.file.write(g.frame); err != nil {
+	if l.file.File == nil || l.file.write(g.frame) != nil {
 		// The disk is probably full. The segments already hold the data, and can be synced themselves.
 		return syncAll(g.copied)
 	}
@@ -192,7 +195,12 @@ func (l *Log) commit(g *Group) error {
 
 func syncAll(segments []Segment) error {
 	for _, segment := range segments {
-		if err := segment.Sync(); err != nil {
+		err := segment.Sync()
+		for waited := time.Duration(0); disk.IsOutOfFiles(err) && waited < handleTimeout; waited += handleRetry {
+			time.Sleep(handleRetry)
+			err = segment.Sync()
+		}
+		if err != nil {
 			return err
 		}
 	}

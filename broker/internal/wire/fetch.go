@@ -13,26 +13,51 @@ import (
 // sendFromFileBytes is the size from which a call of its own costs less than a copy.
 const sendFromFileBytes = 32 << 10
 
+// flushBytes is the size at which the copied parts of a response go out.
+const flushBytes = 64 << 10
+
+// Output is a connection, which can also send batches straight from their file.
+type Output interface {
+	io.Writer
+	Send(segment.Range) error
+}
+
+// FetchMemory estimates what a Fetch response holds in memory until WriteFetch returns.
+func FetchMemory(resp *kmsg.FetchResponse, records []segment.Range) int64 {
+	const perPartition, perAborted = 320, 64 // the structure, its encoding, and the copy of that
+	size := perPartition * int64(len(records))
+	for i := range resp.Topics {
+		topic := &resp.Topics[i]
+		size += perPartition + 3*int64(len(topic.Topic))
+		for j := range topic.Partitions {
+			size += perAborted * int64(len(topic.Partitions[j].AbortedTransactions))
+		}
+	}
+	return size + min(totalSize(records), 2*flushBytes)
+}
+
+func totalSize(records []segment.Range) (size int64) {
+	for _, r := range records {
+		size += r.Size
+	}
+	return size
+}
+
 // WriteFetch writes a Fetch response of version 4 or later, whose batches stay in their files until
 // they are sent. Records has one range for each partition of resp, in order.
-func WriteFetch(w io.Writer, correlationID int32, resp *kmsg.FetchResponse, records []segment.Range) error {
+func WriteFetch(w Output, correlationID int32, resp *kmsg.FetchResponse, records []segment.Range) error {
 	frame := Borrow(0)
 	defer frame.Return()
 	e := fetchEncoder{version: resp.Version, flexible: resp.IsFlexible(), dst: appendHeader(frame.Bytes, correlationID, resp), records: records}
 	e.response(resp)
 	frame.Bytes = e.dst
-	size := int64(len(e.dst) - 4)
-	for _, r := range records {
-		size += r.Size
-	}
-	binary.BigEndian.PutUint32(e.dst, uint32(size))
+	binary.BigEndian.PutUint32(e.dst, uint32(int64(len(e.dst)-4)+totalSize(records)))
 	return splice(w, e.dst, e.gaps, records)
 }
 
 // splice writes skeleton with each range in its gap.
-func splice(w io.Writer, skeleton []byte, gaps []int, records []segment.Range) (err error) {
-	const flushBytes = 64 << 10
-	buffer := Borrow(2 * flushBytes)
+func splice(w Output, skeleton []byte, gaps []int, records []segment.Range) (err error) {
+	buffer := Borrow(int(min(int64(len(skeleton))+totalSize(records), 2*flushBytes)))
 	defer buffer.Return()
 	pending, written := buffer.Bytes[:0], 0
 	for i, r := range records {
@@ -45,7 +70,7 @@ func splice(w io.Writer, skeleton []byte, gaps []int, records []segment.Range) (
 			pending = pending[:0]
 		}
 		if large {
-			err = r.Send(w)
+			err = w.Send(r)
 		} else {
 			pending, err = r.AppendTo(pending)
 		}

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"encoding/binary"
-	"io"
 	"math/bits"
 	"sync"
 
@@ -34,8 +33,8 @@ func Borrow(size int) *Buffer {
 
 // Return gives the buffer back. Nothing may point into it any more.
 func (b *Buffer) Return() {
-	if class := bits.Len(uint(cap(b.Bytes))) - 1; class <= maxPooledBits {
-		pools[class].Put(b)
+	if size := cap(b.Bytes); size <= 1<<maxPooledBits {
+		pools[bits.Len(uint(size))-1].Put(b)
 	}
 }
 
@@ -57,11 +56,26 @@ func AppendResponse(dst []byte, correlationID int32, resp kmsg.Response) []byte 
 	return dst
 }
 
-// WriteResponse writes one response frame.
-func WriteResponse(w io.Writer, correlationID int32, resp kmsg.Response) error {
-	b := Borrow(0)
-	defer b.Return()
-	b.Bytes = AppendResponse(b.Bytes, correlationID, resp)
-	_, err := w.Write(b.Bytes)
-	return err
+// EncodeResponse returns one response frame, in a buffer to give back.
+func EncodeResponse(correlationID int32, resp kmsg.Response) *Buffer {
+	b := Borrow(sizeHint(resp))
+	b.Bytes = AppendResponse(b.Bytes[:0], correlationID, resp)
+	return b
+}
+
+// sizeHint covers Metadata, the one large reply that every client asks for. A buffer that grew to
+// hold it would leave several times its size as garbage.
+func sizeHint(resp kmsg.Response) (size int) {
+	const perTopic, perPartition = 32, 34
+	metadata, ok := resp.(*kmsg.MetadataResponse)
+	if !ok {
+		return 0
+	}
+	for i := range metadata.Topics {
+		topic := &metadata.Topics[i]
+		if size += perTopic + perPartition*len(topic.Partitions); topic.Topic != nil {
+			size += len(*topic.Topic)
+		}
+	}
+	return size + 384 // the header and the broker
 }

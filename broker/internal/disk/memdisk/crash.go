@@ -15,7 +15,7 @@ const sectorSize = 64
 func (d *Disk) AfterKill() *Disk {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return &Disk{root: d.root.clone(map[*node]*node{})}
+	return &Disk{root: d.root.clone(map[*node]*node{}), capacity: d.capacity}
 }
 
 func (n *node) clone(seen map[*node]*node) *node {
@@ -43,7 +43,24 @@ func (d *Disk) AfterPowerLoss(seed uint64) *Disk {
 	defer d.mu.Unlock()
 	random := rand.New(rand.NewPCG(seed, 0))
 	odds := []float64{0, 0.5, 0.9, 0.98}
-	return &Disk{root: outage{random, odds[random.IntN(len(odds))]}.survivor(d.root)}
+	after := &Disk{root: outage{random, odds[random.IntN(len(odds))]}.survivor(d.root)}
+	if d.capacity > 0 {
+		// A real file system reuses deleted blocks only once their deletion is durable.
+		after.capacity = d.capacity + after.root.excessOver(d.root)
+	}
+	return after
+}
+
+// excessOver returns the bytes that n's files have beyond their namesakes in other.
+func (n *node) excessOver(other *node) int64 {
+	if other == nil {
+		return n.used()
+	}
+	excess := int64(max(0, len(n.data)-len(other.data)))
+	for name, child := range n.entries {
+		excess += child.excessOver(other.entries[name])
+	}
+	return excess
 }
 
 type outage struct {

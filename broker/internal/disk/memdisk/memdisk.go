@@ -1,4 +1,4 @@
-// Package memdisk is a disk in memory for tests. It can fill up, fail to sync, and lose power.
+// Package memdisk is a disk in memory for tests. It can run out of space or of file handles, fail to sync, and lose power.
 package memdisk
 
 import (
@@ -16,13 +16,17 @@ import (
 
 // Disk implements disk.FS. It keeps a synced and a current image of each file and directory.
 type Disk struct {
-	mu        sync.Mutex
-	root      *node
-	locked    bool
-	capacity  int64 // 0 is no limit
-	syncErr   error
-	onChange  func()
-	openFiles int
+	mu          sync.Mutex
+	root        *node
+	locked      bool
+	capacity    int64 // 0 is no limit
+	syncErr     error
+	onChange    func()
+	onOpen      func()
+	written     int64
+	openFiles   int
+	openLimit   int // 0 is no limit
+	failedOpens int // how many of the next are to fail
 }
 
 // node is a directory if it has entries, and otherwise a file.
@@ -39,7 +43,19 @@ func New() *Disk { return &Disk{root: newDir()} }
 // BeforeChange has hook called before each write, sync, creation, rename and removal.
 func (d *Disk) BeforeChange(hook func()) { d.locking(func() { d.onChange = hook }) }
 
-// SetCapacity makes writes fail once the files hold that many bytes. Zero lifts the limit.
+// BeforeOpen has hook called before each call that needs a file handle.
+func (d *Disk) BeforeOpen(hook func()) { d.locking(func() { d.onOpen = hook }) }
+
+// SetOpenLimit makes the calls that need a file handle fail while that many files are open. Zero lifts the limit.
+func (d *Disk) SetOpenLimit(count int) { d.locking(func() { d.openLimit = count }) }
+
+// FailOpens makes that many of the next calls that need a file handle fail, as if others held them all.
+func (d *Disk) FailOpens(count int) { d.locking(func() { d.failedOpens = count }) }
+
+// Fill takes all the free space, as another program might. What is deleted later is free again.
+func (d *Disk) Fill() { d.locking(func() { d.capacity = max(1, d.root.used()) }) }
+
+// SetCapacity makes writes, and new names, fail once the files hold that many bytes. Zero lifts the limit.
 func (d *Disk) SetCapacity(bytes int64) { d.locking(func() { d.capacity = bytes }) }
 
 // FailSyncs makes each later sync fail with err.
@@ -48,6 +64,12 @@ func (d *Disk) FailSyncs(err error) { d.locking(func() { d.syncErr = &disk.SyncE
 // Used returns the bytes held in files.
 func (d *Disk) Used() (bytes int64) {
 	d.locking(func() { bytes = d.root.used() })
+	return bytes
+}
+
+// Written returns the bytes written to files so far.
+func (d *Disk) Written() (bytes int64) {
+	d.locking(func() { bytes = d.written })
 	return bytes
 }
 
@@ -82,6 +104,22 @@ func (d *Disk) change(do func() error) (err error) {
 	return err
 }
 
+// checkHandle fails if no file handle is left.
+func (d *Disk) checkHandle(name string) error {
+	var hook func()
+	d.locking(func() { hook = d.onOpen })
+	if hook != nil {
+		hook()
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.failedOpens == 0 && (d.openLimit == 0 || d.openFiles < d.openLimit) {
+		return nil
+	}
+	d.failedOpens = max(0, d.failedOpens-1)
+	return &fs.PathError{Op: "open", Path: name, Err: syscall.EMFILE}
+}
+
 func (d *Disk) find(name string) (*node, error) {
 	at := d.root
 	for part := range strings.SplitSeq(path.Clean(name), "/") {
@@ -95,14 +133,22 @@ func (d *Disk) find(name string) (*node, error) {
 	return at, nil
 }
 
-// changeEntry changes the directory that holds name.
-func (d *Disk) changeEntry(name string, do func(entries map[string]*node, base string)) error {
+// ensure gives name to fresh, unless it exists, and then calls do with what has the name.
+func (d *Disk) ensure(name string, fresh *node, do func(*node)) error {
 	return d.change(func() error {
 		parent, err := d.find(path.Dir(name))
-		if err == nil {
-			do(parent.entries, path.Base(name))
+		if err != nil {
+			return err
 		}
-		return err
+		base := path.Base(name)
+		if parent.entries[base] == nil {
+			if d.capacity > 0 && d.root.used() >= d.capacity {
+				return &fs.PathError{Op: "create", Path: name, Err: syscall.ENOSPC}
+			}
+			parent.entries[base] = fresh
+		}
+		do(parent.entries[base])
+		return nil
 	})
 }
 
@@ -111,20 +157,24 @@ func (*Disk) Path(name string) string { return name }
 
 // Create implements disk.FS.
 func (d *Disk) Create(name string) (disk.File, error) {
-	err := d.changeEntry(name, func(entries map[string]*node, base string) {
-		if entries[base] == nil {
-			entries[base] = &node{}
-		}
-		entries[base].data = nil
-	})
-	if err != nil {
+	if err := d.checkHandle(name); err != nil {
 		return nil, err
 	}
-	return d.Open(name)
+	if err := d.ensure(name, &node{}, func(n *node) { n.data = nil }); err != nil {
+		return nil, err
+	}
+	return d.open(name)
 }
 
 // Open implements disk.FS.
 func (d *Disk) Open(name string) (disk.File, error) {
+	if err := d.checkHandle(name); err != nil {
+		return nil, err
+	}
+	return d.open(name)
+}
+
+func (d *Disk) open(name string) (disk.File, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	n, err := d.find(name)
@@ -154,24 +204,32 @@ func (d *Disk) Rename(from, to string) error {
 
 // Remove implements disk.FS.
 func (d *Disk) Remove(name string) error {
-	err := d.changeEntry(name, func(entries map[string]*node, base string) { delete(entries, base) })
-	if disk.IsMissing(err) {
-		return nil
-	}
-	return err
-}
-
-// Mkdir implements disk.FS.
-func (d *Disk) Mkdir(name string) error {
-	return d.changeEntry(name, func(entries map[string]*node, base string) {
-		if entries[base] == nil {
-			entries[base] = newDir()
+	isDir := false
+	d.locking(func() {
+		n, _ := d.find(name)
+		isDir = n != nil && len(n.entries) > 0
+	})
+	if isDir { // it has to be listed
+		if err := d.checkHandle(name); err != nil {
+			return err
 		}
+	}
+	return d.change(func() error {
+		if parent, _ := d.find(path.Dir(name)); parent != nil {
+			delete(parent.entries, path.Base(name))
+		}
+		return nil
 	})
 }
 
+// Mkdir implements disk.FS.
+func (d *Disk) Mkdir(name string) error { return d.ensure(name, newDir(), func(*node) {}) }
+
 // List implements disk.FS.
 func (d *Disk) List(dir string) ([]disk.Entry, error) {
+	if err := d.checkHandle(dir); err != nil {
+		return nil, err
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	n, err := d.find(dir)
@@ -187,6 +245,9 @@ func (d *Disk) List(dir string) ([]disk.Entry, error) {
 
 // SyncDir implements disk.FS.
 func (d *Disk) SyncDir(dir string) error {
+	if err := d.checkHandle(dir); err != nil {
+		return err
+	}
 	return d.change(func() error {
 		n, err := d.find(dir)
 		if err != nil {
@@ -236,12 +297,13 @@ func (f *file) WriteAt(p []byte, position int64) (n int, err error) {
 	err = f.disk.change(func() error {
 		size := int64(len(f.node.data))
 		end := position + int64(len(p))
-		if f.disk.capacity > 0 {
+		if f.disk.capacity > 0 && end > size {
 			end = min(end, size+max(0, f.disk.capacity-f.disk.root.used()))
 		}
 		if end > position {
 			f.node.data = resized(f.node.data, max(size, end))
 			n = copy(f.node.data[position:end], p)
+			f.disk.written += int64(n)
 		}
 		if n < len(p) {
 			return &fs.PathError{Op: "write", Path: f.name, Err: syscall.ENOSPC}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,39 +16,6 @@ import (
 
 	"example.com/tidemark/broker/internal/disk/memdisk"
 )
-
-// TestPowerLoss runs seeded workloads, cuts the power before every write and sync in them, and holds
-// what a new broker then finds against what had been acknowledged. It checks a sample of the cuts, or,
-// with TIDEMARK_POWER_CUTS set, all of them until that many are done.
-func TestPowerLoss(t *testing.T) {
-	wanted, stride := 300, 9
-	if text, set := os.LookupEnv("TIDEMARK_POWER_CUTS"); set {
-		var err error
-		wanted, err = strconv.Atoi(text)
-		noError(t, err)
-		stride = 1
-	}
-	var cuts, inRecovery, workloads int
-	for ; cuts < wanted && !t.Failed(); workloads++ {
-		t.Run(fmt.Sprint("seed=", workloads), func(t *testing.T) {
-			for i, c := range runWorkload(t, uint64(workloads)) {
-				if i%stride != 0 {
-					continue
-				}
-				var again []cut
-				if i/stride%100 == 40 { // cut the power during this recovery too
-					c.image.BeforeChange(func() { again = append(again, cut{c.image.AfterPowerLoss(uint64(len(again))), c.promised, c.during}) })
-				}
-				c.check(t)
-				for _, second := range again {
-					second.check(t)
-				}
-				cuts, inRecovery = cuts+1+len(again), inRecovery+len(again)
-			}
-		})
-	}
-	t.Logf("%d power cuts in %d workloads, %d of them during recovery from an earlier cut", cuts, workloads, inRecovery)
-}
 
 // Small segments make the internal topics roll and compact within a short workload.
 var powerSettings = []string{"offsets.topic.segment.bytes=400", "transaction.state.log.segment.bytes=400", "log.cleaner.min.cleanable.ratio=0.1",
@@ -118,41 +84,21 @@ type promise struct {
 	producerID  int64
 }
 
-type cut struct {
-	image    *memdisk.Disk
-	promised *promise
-	during   string
-}
-
-func (c cut) check(t *testing.T) {
-	r := newRig(t, c.image, powerSettings...)
-	r.clock.Store(c.promised.clock)
-	defer func() {
-		if t.Failed() {
-			t.Logf("the power was cut during: %s\n%s", c.during, r.log.String())
-		}
-	}()
-	r.mustOpen()
-	defer r.abandon()
-	c.image.BeforeChange(nil)
-
-	if id := r.initProducer("").id; id <= c.promised.producerID {
-		t.Fatalf("producer id %d was given out again", id)
-	}
-	r.initProducer("writer") // aborts what the crash left undecided
-	got := observe(r.client)
-	c.promised.verify(t, got)
-	if c.promised.retry != nil {
-		equal(t, "offset of a retried batch", r.produce("sized", *c.promised.retry), c.promised.retryOffset)
-	}
-	for topic, log := range got.logs {
-		equal(t, topic+": last stable offset", r.bounds(topic)[1], log.end)
-		equal(t, topic+": next offset", r.produce(topic, r.batch("probe=1")), log.end)
-	}
-}
-
 func (p *promise) verify(t *testing.T, got state) {
-	for topic := range powerTopics {
+	p.verifyPlain(t, got)
+	p.verifyLogs(t, got, "ledger", "audit")
+	p.verifyCommits(t, got, powerCommits[2])
+	verifyTransactions(t, got)
+}
+
+// verifyPlain leaves out what transactions wrote, which is not settled until their markers are written.
+func (p *promise) verifyPlain(t *testing.T, got state) {
+	p.verifyLogs(t, got, "timed", "sized", "keyed", "temp")
+	p.verifyCommits(t, got, powerCommits[:2]...)
+}
+
+func (p *promise) verifyLogs(t *testing.T, got state, topics ...string) {
+	for _, topic := range topics {
 		log, exists := got.logs[topic]
 		matches := func(s state) bool {
 			want, wanted := s.logs[topic]
@@ -165,13 +111,19 @@ func (p *promise) verify(t *testing.T, got state) {
 			t.Fatalf("%s ends at %d, so offsets below %d would be reused", topic, log.end, p.before.logs[topic].end)
 		}
 	}
-	for _, key := range powerCommits {
+}
+
+func (p *promise) verifyCommits(t *testing.T, got state, keys ...[2]string) {
+	for _, key := range keys {
 		_, topicExists := got.logs[key[1]]
 		if offset := got.commits[key]; offset != p.before.commits[key] && offset != p.after.commits[key] || offset > 0 && !topicExists {
 			t.Fatalf("the commit of %v is %d, and not %d or %d", key, offset, p.before.commits[key], p.after.commits[key])
 		}
 	}
-	// Each transaction writes its number to two topics and commits it as an offset.
+}
+
+// Each transaction writes its number to two topics and commits it as an offset.
+func verifyTransactions(t *testing.T, got state) {
 	ledger, audit := slices.Sorted(maps.Values(got.logs["ledger"].records)), slices.Sorted(maps.Values(got.logs["audit"].records))
 	equal(t, "transactions in the two topics", ledger, audit)
 	var last int64
@@ -196,16 +148,27 @@ type workload struct {
 	retry              *sent
 	retryOffset        int64
 
-	mu     sync.Mutex
+	faults injector
+
+	mu     sync.Mutex // guards the rest, and the injector's state, against the disk's hooks
 	flight *promise
 	during string
-	cuts   []cut
 }
 
-func runWorkload(t *testing.T, seed uint64) []cut {
-	w := &workload{rig: newRig(t, memdisk.New(), powerSettings...), random: rand.New(rand.NewPCG(seed, 1))}
+// injector is how a test interferes with a workload.
+type injector interface {
+	// watch sets its hooks on the disk that the workload uses from now on.
+	watch(w *workload, mem *memdisk.Disk)
+	// around runs one step.
+	around(w *workload, step func())
+	// lift ends the fault that is in force, and reports whether there was one.
+	lift(w *workload) bool
+}
+
+func runWorkload(t *testing.T, seed uint64, faults injector) {
+	w := &workload{rig: newRig(t, memdisk.New(), powerSettings...), random: rand.New(rand.NewPCG(seed, 1)), faults: faults}
 	w.want, w.idempotent.id = state{map[string]logState{}, map[[2]string]int64{}}, -1
-	w.watch(w.mem(), seed)
+	faults.watch(w, w.mem())
 	w.step("first start", w.mustOpen)
 	defer w.abandon()
 	for _, topic := range slices.Sorted(maps.Keys(powerTopics)) {
@@ -214,21 +177,12 @@ func runWorkload(t *testing.T, seed uint64) []cut {
 	w.step("new producers", func() { w.idempotent, w.writer = w.initProducer(""), w.initProducer("writer") })
 	steps := []func(){
 		w.produceTimed, w.produceIdempotent, w.produceIdempotent, w.produceKeyed, w.produceKeyed, w.produceKeyed, w.transact, w.transact,
-		w.commitOffset, w.deleteSome, w.recycleTopic, w.passTime, w.passTime, func() { w.bounce(seed) },
+		w.commitOffset, w.deleteSome, w.recycleTopic, w.passTime, w.passTime, w.bounce,
 	}
 	for range 40 {
 		steps[w.random.IntN(len(steps))]()
 	}
 	w.step("clean stop", w.stop)
-	return w.cuts
-}
-
-func (w *workload) watch(mem *memdisk.Disk, seed uint64) {
-	mem.BeforeChange(func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.cuts = append(w.cuts, cut{mem.AfterPowerLoss(seed<<32 + uint64(len(w.cuts))), w.flight, w.during})
-	})
 }
 
 // step runs do, which updates want.
@@ -237,8 +191,10 @@ func (w *workload) step(name string, do func()) {
 	w.mu.Lock()
 	w.flight, w.during = p, name
 	w.mu.Unlock()
-	do()
-	p.after, p.clock = w.want.clone(), w.clock.Load()
+	w.faults.around(w, func() {
+		do()
+		p.after, p.clock = w.want.clone(), w.clock.Load()
+	})
 }
 
 func (w *workload) next() int64 {
@@ -372,7 +328,12 @@ func (w *workload) recycleTopic() {
 // passTime lets retention and compaction run. What they remove is theirs to choose, within their rules.
 func (w *workload) passTime() {
 	w.step("retention and compaction", func() {
-		w.advance(time.Duration(10+w.random.IntN(60)) * time.Minute)
+		w.clock.Add((time.Duration(10+w.random.IntN(60)) * time.Minute).Milliseconds())
+		err := w.node.CatchUp()
+		if w.faults.lift(w) { // what the fault held up must be done in the next round
+			err = w.node.CatchUp()
+		}
+		noError(w.t, err)
 		got := observe(w.client)
 		w.moveStart("timed", got.logs["timed"].start)
 		w.moveStart("sized", got.logs["sized"].start)
@@ -395,15 +356,16 @@ func latestValues(records map[int64]string) map[string]string {
 	return values
 }
 
-// bounce kills the broker or stops it, and the cuts go on through its recovery.
-func (w *workload) bounce(seed uint64) {
+// bounce kills the broker or stops it, and the faults go on through its recovery.
+func (w *workload) bounce() {
 	if w.random.IntN(3) == 0 {
-		w.step("restart", w.restart)
+		w.step("clean stop", w.stop)
+		w.step("restart", w.mustOpen)
 		return
 	}
 	w.step("recovery after a kill", func() {
 		image := w.mem().AfterKill()
-		w.watch(image, seed)
+		w.faults.watch(w, image)
 		w.restartOn(image)
 	})
 }
