@@ -32,7 +32,6 @@ linters:
           allow:
             - example.com/tidemark/internal/kafkaconf
             - example.com/tidemark/internal/files
-            - example.com/tidemark/internal/userdir
           deny:
             - pkg: example.com/tidemark/internal
             - pkg: example.com/tidemark/consumer

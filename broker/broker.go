@@ -14,8 +14,8 @@ import (
 	"example.com/tidemark/broker/internal/disk"
 	"example.com/tidemark/broker/internal/node"
 	"example.com/tidemark/broker/internal/settings"
+	"example.com/tidemark/internal/files"
 	"example.com/tidemark/internal/kafkaconf/properties"
-	"example.com/tidemark/internal/userdir"
 )
 
 // Config describes a broker. The zero value listens on 127.0.0.1:9092 and keeps its data in the
@@ -94,7 +94,7 @@ func (cfg Config) load() (loaded *settings.Broker, err error) {
 		loaded.DataDir = cfg.DataDir
 	}
 	if loaded.DataDir == "" {
-		loaded.DataDir, err = userdir.Data("broker")
+		loaded.DataDir, err = files.UserData("broker")
 	}
 	return loaded, err
 }

@@ -7,9 +7,9 @@ import (
 	"os"
 	"os/user"
 
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/cluster"
-	"example.com/tidemark/internal/journal"
-	"example.com/tidemark/internal/verbatim"
+	"example.com/tidemark/internal/text/verbatim"
 )
 
 // Apply carries out exactly the plan: it checks that the cluster and the journal

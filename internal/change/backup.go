@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/tidemark/internal/offsetfile"
+	"example.com/tidemark/internal/change/offsetfile"
 )
 
 // Backup reads the commits of groups that exist, active or not. It fails if any

@@ -13,8 +13,8 @@ import (
 	"example.com/tidemark/broker/brokertest"
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/change/changetest"
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/cluster"
-	"example.com/tidemark/internal/journal"
 )
 
 func TestCases(t *testing.T) {

@@ -36,8 +36,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/cluster"
-	"example.com/tidemark/internal/journal"
 )
 
 // Engine plans and applies changes on one cluster. It is safe for concurrent use.

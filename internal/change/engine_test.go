@@ -18,7 +18,7 @@ import (
 	"example.com/tidemark/broker/brokertest"
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/change/changetest"
-	"example.com/tidemark/internal/journal"
+	"example.com/tidemark/internal/change/journal"
 )
 
 var seeds = flag.Uint64("seeds", 12, "how many random histories to run")

@@ -10,9 +10,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"example.com/tidemark/internal/change/journal"
+	"example.com/tidemark/internal/change/offsetfile"
 	"example.com/tidemark/internal/cluster"
-	"example.com/tidemark/internal/journal"
-	"example.com/tidemark/internal/offsetfile"
 )
 
 var orders0, orders1 = Partition{Topic: "orders"}, Partition{Topic: "orders", ID: 1}

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/cluster"
-	"example.com/tidemark/internal/journal"
-	"example.com/tidemark/internal/verbatim"
+	"example.com/tidemark/internal/text/verbatim"
 )
 
 // The statuses of a plan that did not reach the journal.

@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/tidemark/internal/cluster"
-	"example.com/tidemark/internal/durable"
+	"example.com/tidemark/internal/files"
 )
 
 // Skip moves past the next record that a read_committed consumer of the group
@@ -163,7 +163,7 @@ func (s *skipped) save() error {
 	if err != nil || saved || s.File == "" {
 		return err
 	}
-	return durable.Create(s.File, s.Render(s.record))
+	return files.Create(s.File, s.Render(s.record))
 }
 
 // checkFile returns what would keep the record from being saved, as far as that

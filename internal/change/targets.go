@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"example.com/tidemark/internal/change/offsetfile"
 	"example.com/tidemark/internal/cluster"
-	"example.com/tidemark/internal/offsetfile"
 	"example.com/tidemark/internal/text"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/cluster"
-	"example.com/tidemark/internal/journal"
 )
 
 // Undo reverses the journal entry with this ID. With 0 it takes the group's latest

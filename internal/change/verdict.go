@@ -7,8 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/cluster"
-	"example.com/tidemark/internal/journal"
 )
 
 // Result is what became of a plan that reached the journal.

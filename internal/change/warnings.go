@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/cluster"
-	"example.com/tidemark/internal/journal"
 	"example.com/tidemark/internal/text"
 )
 

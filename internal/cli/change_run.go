@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/tidemark/internal/change"
-	"example.com/tidemark/internal/journal"
+	"example.com/tidemark/internal/change/journal"
 )
 
 const replanInterval = time.Second

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/config"
 	"example.com/tidemark/internal/connect"
-	"example.com/tidemark/internal/journal"
 )
 
 // file loads tidemark.yaml, once. With none to be found, it is empty.

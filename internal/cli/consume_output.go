@@ -10,7 +10,7 @@ import (
 	"example.com/tidemark/consumer"
 	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/text"
-	"example.com/tidemark/internal/verbatim"
+	"example.com/tidemark/internal/text/verbatim"
 )
 
 // eventPrinter does not buffer, so that a record has been written by the time

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"example.com/tidemark/internal/change"
-	"example.com/tidemark/internal/compat"
+	"example.com/tidemark/internal/cli/dropin"
 	"example.com/tidemark/internal/config"
 	"example.com/tidemark/internal/text"
 )
@@ -49,7 +49,7 @@ func runAsKafkaTool(ctx context.Context, args []string, env Env) int {
 // consumerGroups exits 1 for a mistake in the arguments too, as Kafka's tool does.
 func (a *app) consumerGroups(ctx context.Context, args []string) int {
 	c := &clientFlags{app: a.without(envCluster), loadedFile: config.Empty()} // It never reads tidemark.yaml.
-	tool := compat.Tool{
+	tool := dropin.Tool{
 		Stdout: a.Stdout, Stderr: a.Stderr, Terminal: isTerminal(a.Stdout),
 		Bootstrap: a.Getenv(envBootstrap), Connect: c.connectForTool,
 	}
@@ -66,7 +66,7 @@ func (a *app) consumerGroups(ctx context.Context, args []string) int {
 	return exitDone
 }
 
-func (c *clientFlags) connectForTool(ctx context.Context, to compat.Connection) (*change.Engine, error) {
+func (c *clientFlags) connectForTool(ctx context.Context, to dropin.Connection) (*change.Engine, error) {
 	c.bootstrap, c.commandConfig, c.overrides, c.timeout = to.Bootstrap, to.ConfigFile, to.Properties, to.Timeout
 	j, err := c.app.journal()
 	if err != nil && to.Writes {

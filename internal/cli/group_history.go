@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/tidemark/internal/change"
-	"example.com/tidemark/internal/journal"
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/text"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/tidemark/internal/change"
-	"example.com/tidemark/internal/offsetfile"
+	"example.com/tidemark/internal/change/offsetfile"
 	"example.com/tidemark/internal/text"
 )
 

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"example.com/tidemark/internal/durable"
+	"example.com/tidemark/internal/files"
 )
 
 const preferencesVersion = 1
@@ -68,8 +68,8 @@ func (f *File) SetDefaultCluster(stateDir, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := durable.MkdirAll(stateDir); err != nil {
+	if err := files.MkdirAll(stateDir); err != nil {
 		return err
 	}
-	return durable.Replace(preferencesPath(stateDir), append(data, '\n'))
+	return files.Replace(preferencesPath(stateDir), append(data, '\n'))
 }

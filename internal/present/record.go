@@ -13,7 +13,7 @@ import (
 
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/text"
-	"example.com/tidemark/internal/verbatim"
+	"example.com/tidemark/internal/text/verbatim"
 )
 
 // How much of a key, value or header Text shows. JSON has all of it.

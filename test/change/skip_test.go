@@ -14,7 +14,7 @@ import (
 
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/change/changetest"
-	"example.com/tidemark/internal/journal"
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/test/harness"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/tidemark/internal/change/changetest"
-	"example.com/tidemark/internal/journal"
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/test/harness"
 )
 

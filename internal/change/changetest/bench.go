@@ -16,8 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/tidemark/internal/change"
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/cluster"
-	"example.com/tidemark/internal/journal"
 )
 
 const patience = 2 * time.Minute

@@ -12,9 +12,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/tidemark/internal/change"
+	"example.com/tidemark/internal/change/journal"
+	"example.com/tidemark/internal/change/offsetfile"
 	"example.com/tidemark/internal/cluster"
-	"example.com/tidemark/internal/journal"
-	"example.com/tidemark/internal/offsetfile"
 )
 
 // Cases are scenarios that any cluster must pass. Each is given a name that no

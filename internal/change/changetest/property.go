@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"example.com/tidemark/internal/change"
+	"example.com/tidemark/internal/change/journal"
+	"example.com/tidemark/internal/change/offsetfile"
 	"example.com/tidemark/internal/cluster"
-	"example.com/tidemark/internal/journal"
-	"example.com/tidemark/internal/offsetfile"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"example.com/tidemark/internal/durable"
+	"example.com/tidemark/internal/files"
 	"example.com/tidemark/internal/monitor"
 	"example.com/tidemark/internal/text"
 )
@@ -130,7 +130,7 @@ func (d *Dispatcher) save() {
 	}
 	data, err := json.Marshal(state)
 	if err == nil {
-		err = durable.Replace(d.StateFile, data)
+		err = files.Replace(d.StateFile, data)
 	}
 	if err != nil && !d.unsaved {
 		d.Warn("alerts may be repeated after a restart: %v", err)

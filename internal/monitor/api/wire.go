@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"example.com/tidemark/internal/cluster"
+	"example.com/tidemark/internal/text/verbatim"
 	"example.com/tidemark/internal/timeline"
-	"example.com/tidemark/internal/verbatim"
 )
 
 // ClusterHeader carries the id of the cluster that an answer is about. It is empty until

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"sync"
 
-	"example.com/tidemark/internal/durable"
+	"example.com/tidemark/internal/files"
 )
 
 // Dir holds a history for each cluster id, so that one cluster's offsets are
@@ -32,7 +32,7 @@ func (d Dir) Open(clusterID string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := durable.Replace(d.FileFor("cluster"), []byte(clusterID)); err != nil {
+	if err := files.Replace(d.FileFor("cluster"), []byte(clusterID)); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -41,7 +41,7 @@ func (d Dir) Open(clusterID string) (*Store, error) {
 // OpenLast creates the directory, and opens the history of the cluster that was
 // last found at the address. It returns nil if there was none.
 func (d Dir) OpenLast() (*Store, error) {
-	if err := durable.MkdirAll(d.Path); err != nil {
+	if err := files.MkdirAll(d.Path); err != nil {
 		return nil, fmt.Errorf("cannot create the data directory: %w", err)
 	}
 	id, err := os.ReadFile(d.FileFor("cluster"))

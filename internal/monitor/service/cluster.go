@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"example.com/tidemark/internal/change"
+	"example.com/tidemark/internal/files"
 	"example.com/tidemark/internal/monitor"
 	"example.com/tidemark/internal/monitor/alert"
 	"example.com/tidemark/internal/monitor/history"
@@ -16,7 +17,6 @@ import (
 	"example.com/tidemark/internal/monitor/web"
 	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/text"
-	"example.com/tidemark/internal/userdir"
 )
 
 // Cluster is a Kafka cluster to watch.
@@ -77,7 +77,7 @@ func openCluster(opts *Options, cluster Cluster, config alert.Config) (_ *watche
 	c, m := &watchedCluster{Cluster: cluster, opts: opts}, cluster.Monitor
 	m.DataDir, m.AllPartitions, m.Now = opts.DataDir, len(opts.Dialects) > 0, opts.Now
 	if m.DataDir == "" {
-		if m.DataDir, err = userdir.Data("monitor"); err != nil {
+		if m.DataDir, err = files.UserData("monitor"); err != nil {
 			return nil, err
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"example.com/tidemark/internal/journal"
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/monitor/alert"
 	"example.com/tidemark/internal/monitor/metrics"
 	"example.com/tidemark/internal/monitor/web"

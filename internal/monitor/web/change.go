@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"example.com/tidemark/internal/change"
-	"example.com/tidemark/internal/journal"
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/when"
 )

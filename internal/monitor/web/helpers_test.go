@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/tidemark/internal/journal"
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/monitor/monitortest"
 	"example.com/tidemark/internal/monitor/web"
 	"example.com/tidemark/internal/monitor/web/webtest"

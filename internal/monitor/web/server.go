@@ -13,7 +13,7 @@ import (
 
 	toolkit "github.com/prometheus/exporter-toolkit/web"
 
-	"example.com/tidemark/internal/journal"
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/monitor"
 	"example.com/tidemark/internal/monitor/history"
 )

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/tidemark/internal/journal"
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/monitor/monitortest"
 	"example.com/tidemark/internal/monitor/service"
 	"example.com/tidemark/internal/monitor/web"

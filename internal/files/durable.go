@@ -1,6 +1,6 @@
-// Package durable writes small files that are on disk when the call returns.
+// Package files finds where the user keeps data, and writes small files that are on disk when the call returns.
 // They are private to the user.
-package durable
+package files
 
 import (
 	"errors"

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/tidemark/internal/verbatim"
+	"example.com/tidemark/internal/text/verbatim"
 )
 
 // Status is how a change ended, as a whole or on one partition.

@@ -1,8 +1,8 @@
-// Package compat stands in for kafka-consumer-groups.sh: it takes the same
+// Package dropin stands in for kafka-consumer-groups.sh: it takes the same
 // arguments and prints the same standard output. Scripts match on that output,
 // so its wording, padding and Java class names are an interface, oddities
 // included. Standard error is ours to word.
-package compat
+package dropin
 
 import (
 	"context"

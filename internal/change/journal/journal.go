@@ -22,7 +22,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"example.com/tidemark/internal/durable"
+	"example.com/tidemark/internal/files"
 )
 
 // Journal is a directory of entries. Any number of processes may share it.
@@ -68,7 +68,7 @@ func (j *Journal) LockGroup(ctx context.Context, group string) (unlock func(), e
 
 func (j *Journal) lock(ctx context.Context, name string) (unlock func(), err error) {
 	dir := filepath.Join(j.dir, "locks")
-	if err := durable.MkdirAll(dir); err != nil {
+	if err := files.MkdirAll(dir); err != nil {
 		return nil, err
 	}
 	lock := flock.New(filepath.Join(dir, name))
@@ -102,7 +102,7 @@ func (j *Journal) Update(e *Entry) error {
 	if err != nil {
 		return err
 	}
-	return durable.Replace(j.path(e.ID), data)
+	return files.Replace(j.path(e.ID), data)
 }
 
 // Unreadable is an entry whose file is damaged or of a newer format.

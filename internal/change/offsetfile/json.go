@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/tidemark/internal/text"
-	"example.com/tidemark/internal/verbatim"
+	"example.com/tidemark/internal/text/verbatim"
 )
 
 const (

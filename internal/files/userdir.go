@@ -1,5 +1,4 @@
-// Package userdir finds where the user's system keeps a program's data.
-package userdir
+package files
 
 import (
 	"fmt"
@@ -8,8 +7,8 @@ import (
 	"runtime"
 )
 
-// Data returns the default data directory of one part of Tidemark. It does not create it.
-func Data(part string) (string, error) {
+// UserData returns the default data directory of one part of Tidemark. It does not create it.
+func UserData(part string) (string, error) {
 	base, err := dataHome()
 	if err != nil {
 		return "", fmt.Errorf("no data directory was given, and the user has none: %w", err)

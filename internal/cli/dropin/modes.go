@@ -1,4 +1,4 @@
-package compat
+package dropin
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"example.com/tidemark/internal/change"
-	"example.com/tidemark/internal/offsetfile"
+	"example.com/tidemark/internal/change/offsetfile"
 	"example.com/tidemark/internal/when"
 )
 
