@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/tidemark/internal/change/offsetfile"
+	"example.com/tidemark/internal/cluster"
 )
 
 // Backup reads the commits of groups that exist, active or not. It fails if any
@@ -77,12 +78,15 @@ func (e *Engine) backup(ctx context.Context, groups []string) (*offsetfile.File,
 	for _, name := range groups {
 		group := offsetfile.Group{Name: name}
 		for _, c := range commits[name].Value {
-			group.Offsets = append(group.Offsets, offsetfile.Offset{
-				Topic: c.Partition.Topic, TopicID: s.topics[c.Partition.Topic].id, Partition: c.Partition.ID,
-				Offset: c.Offset, LeaderEpoch: c.LeaderEpoch, Metadata: c.Metadata,
-			})
+			group.Offsets = append(group.Offsets, backupOffset(c, s.topics[c.Partition.Topic].id))
 		}
 		file.Groups = append(file.Groups, group)
 	}
 	return file, nil
+}
+
+func backupOffset(c cluster.Commit, topicID string) offsetfile.Offset {
+	return offsetfile.Offset{
+		Topic: c.Partition.Topic, TopicID: topicID, Partition: c.Partition.ID, Offset: c.Offset, LeaderEpoch: c.LeaderEpoch, Metadata: c.Metadata,
+	}
 }

@@ -29,6 +29,7 @@ type Plan struct {
 	steps        []Step // sorted by partition
 	deletesGroup bool
 	skipped      *skipped
+	recalled     *Recalled // where the new commits come from, for AsOf
 	// whileActive lets an offsets deletion reach a group with members. The
 	// broker still refuses it for the topics that they subscribe to.
 	whileActive bool
@@ -103,6 +104,11 @@ type Step struct {
 	Adjusted  Adjustment
 	Requested int64 // the offset before clamping
 
+	// CommittedAt is when the group had made the commit that AsOf goes back to. Uncertain
+	// says that it may have made a later one by the time asked for.
+	CommittedAt time.Time
+	Uncertain   bool
+
 	// The times of the first records at or after Old and New, once
 	// Engine.Review has found them.
 	OldTime, NewTime time.Time
@@ -154,6 +160,9 @@ func (s Step) Notes() []string {
 		notes = append(notes, "no record that late, so the end")
 	case NoCurrentCommit:
 		notes = append(notes, "no commit, so the end")
+	}
+	if s.Uncertain {
+		notes = append(notes, "the last commit known by then; a later one may have gone unrecorded")
 	}
 	if s.Log != nil && s.Old != nil && s.Old.Offset < s.Log.Start {
 		notes = append(notes, fmt.Sprintf("offsets %d to %d were deleted unread", s.Old.Offset, s.Log.Start-1))

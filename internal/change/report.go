@@ -31,6 +31,7 @@ type Report struct {
 	Notes        []string          `json:"notes"`
 	Risks        []string          `json:"risks"`
 	Partitions   []PartitionReport `json:"partitions"`
+	AsOf         *Recalled         `json:"as_of,omitempty"`
 }
 
 // PartitionReport is one step of a Report.
@@ -45,6 +46,9 @@ type PartitionReport struct {
 	Notes         []string       `json:"notes"`
 	Status        journal.Status `json:"status"`
 	Error         *string        `json:"error"`
+	// With as_of: when the group had made the commit, and whether it surely still held.
+	CommittedAt *time.Time `json:"committed_at,omitempty"`
+	Certain     *bool      `json:"certain,omitempty"`
 }
 
 // Move is a partition's commit before and after. Null is no commit.
@@ -85,6 +89,7 @@ func (p *Plan) Report(result *Result, err error) Report {
 		Status: Planned, Error: errorText(err), CreatesGroup: p.createsGroup(), DeletesGroup: p.deletesGroup,
 		Notes: append([]string{}, slices.Concat(p.notes, p.warnings)...), Risks: append([]string{}, p.risks...), Partitions: []PartitionReport{},
 	}
+	r.AsOf = clone(p.recalled)
 	if result != nil {
 		r.ID, r.Status = &result.ID, result.Status
 		for _, warning := range result.Warnings() {
@@ -113,6 +118,9 @@ func (s Step) report(status journal.Status) PartitionReport {
 		Move:    newMove(s.Partition, s.Old, s.New),
 		OldTime: knownTime(s.OldTime), NewTime: knownTime(s.NewTime),
 		Notes: append([]string{}, s.Notes()...), Status: status,
+	}
+	if !s.CommittedAt.IsZero() {
+		r.CommittedAt, r.Certain = knownTime(s.CommittedAt), new(!s.Uncertain)
 	}
 	if s.Log != nil {
 		r.LogStart, r.HighWatermark = new(s.Log.Start), new(s.Log.End)

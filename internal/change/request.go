@@ -21,7 +21,7 @@ type Request struct {
 	KafkaTool bool
 }
 
-// Action is one of Reset, Restore, Copy, Skip, Delete, DeleteOffsets and Undo.
+// Action is one of Reset, AsOf, Restore, Copy, Skip, Delete, DeleteOffsets and Undo.
 type Action interface {
 	plan(context.Context, *Engine, Request) (*Plan, error)
 }
@@ -70,7 +70,8 @@ var errNameless = invalidf("%w with an empty name, and a new group's name cannot
 func (r Request) bringsGroupBack() bool {
 	restore, restores := r.Action.(Restore)
 	_, undoes := r.Action.(Undo)
-	return undoes || restores && !restore.File.Unnamed
+	_, recalls := r.Action.(AsOf)
+	return undoes || recalls || restores && !restore.File.Unnamed
 }
 
 // PlanAll plans the requests of one command, which stand or fall together: see
@@ -79,6 +80,7 @@ func (r Request) bringsGroupBack() bool {
 func (e *Engine) PlanAll(ctx context.Context, requests ...Request) ([]*Plan, error) {
 	var plans []*Plan
 	var leftOut []string
+	e.recallTogether(ctx, requests)
 	for _, r := range requests {
 		p, err := e.Plan(ctx, r)
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/text"
+	"example.com/tidemark/internal/timeline"
 )
 
 // changeOutput shows each plan, and then either unapplied, or each outcome and finish.
@@ -97,10 +98,18 @@ func (t *changeText) plan(p *change.Plan) error {
 }
 
 func planTable(r change.Report) *text.Table {
-	table := text.NewTable("PARTITION", "OLD", "RECORD THERE", "NEW", "RECORD THERE", "EFFECT").AlignRight("OLD", "NEW")
+	columns := []string{"PARTITION", "OLD", "RECORD THERE", "NEW", "RECORD THERE", "EFFECT"}
+	if r.AsOf != nil {
+		columns = append(columns, "COMMITTED")
+	}
+	table := text.NewTable(columns...).AlignRight("OLD", "NEW")
 	for _, p := range r.Partitions {
-		table.Add(p.Name(), numberCell(p.OldOffset), recordCell(p, p.OldOffset, p.OldTime),
-			numberCell(p.NewOffset), recordCell(p, p.NewOffset, p.NewTime), effectCell(p))
+		cells := []string{p.Name(), numberCell(p.OldOffset), recordCell(p, p.OldOffset, p.OldTime),
+			numberCell(p.NewOffset), recordCell(p, p.NewOffset, p.NewTime), effectCell(p)}
+		if r.AsOf != nil {
+			cells = append(cells, present.CommitAge(r.AsOf.Time, p.CommittedAt))
+		}
+		table.Add(cells...)
 	}
 	return table
 }
@@ -186,6 +195,8 @@ func (t *changeText) unapplied(plans []*change.Plan, refused bool) error {
 	switch action := plans[0].Request().Action.(type) {
 	case change.Skip:
 		flags = fmt.Sprintf("--offset %d --execute", *action.Offset)
+	case change.AsOf:
+		flags = fmt.Sprintf("--as-of %s --execute", timeline.Stamp(action.Past.Time))
 	case change.Undo:
 		flags = fmt.Sprintf("--id %d --execute", action.ID)
 	}

@@ -22,6 +22,7 @@ type changeFlags struct {
 	*clientFlags
 	cmd                  *cobra.Command
 	execute, wait, force bool
+	progress             *progressLine // while planning
 }
 
 func (a *app) addChangeFlags(cmd *cobra.Command) *changeFlags {
@@ -118,6 +119,7 @@ func (c *changeFlags) planWhenIdle(ctx context.Context, engine *change.Engine, r
 	}
 	line, stop := c.app.startProgress(ctx)
 	defer stop()
+	c.progress = line
 	line.set("planning")
 	for say := line.announce; ; say = line.set {
 		plans, err := engine.PlanAll(ctx, requests...)

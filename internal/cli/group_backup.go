@@ -10,17 +10,23 @@ import (
 func (a *app) groupBackupCommand() *cobra.Command {
 	var client *clientFlags
 	var all bool
+	var asOf *asOfFlags
+	var zone string
 	cmd := &cobra.Command{
 		Use:   "backup (GROUP... | --all-groups)",
 		Short: "Print groups' offsets, for restore",
 		Long: `Print the committed offsets and their metadata as JSON, which "tidemark group
 restore" reads. The groups may be active. If one cannot be read, nothing is
-printed.`,
+printed. With --as-of it prints the offsets that they had at that time.`,
 		Example: `  tidemark group backup billing > billing.json
+  tidemark group backup billing --as-of "today 10:02" > before.json
   tidemark group backup --all-groups > offsets.json`,
 		RunE: func(cmd *cobra.Command, groups []string) error {
 			if all == (len(groups) > 0) {
 				return usageErrorf("name the groups, or give --all-groups")
+			}
+			if cmd.Flags().Changed("as-of") {
+				return asOf.backup(cmd.Context(), groups, zone)
 			}
 			return client.withEngine(cmd.Context(), nil, func(engine *change.Engine) (err error) {
 				var file *offsetfile.File
@@ -39,5 +45,7 @@ printed.`,
 	client = a.addClientFlags(cmd)
 	cmd.Flags().Lookup("output").Usage = "a backup is JSON in either format"
 	cmd.Flags().BoolVar(&all, "all-groups", false, "every group that has commits")
+	asOf = client.addAsOfFlags(cmd, "the offsets that the groups had committed at this `time`")
+	addZoneFlag(cmd, &zone)
 	return cmd
 }

@@ -17,6 +17,7 @@ type groupReset struct {
 	allTopics                      bool
 	offset, shift                  decimal
 	datetime, duration, zone, file string
+	asOf                           *asOfFlags
 }
 
 func (a *app) groupResetCommand() *cobra.Command {
@@ -29,11 +30,16 @@ partition's old and new offset, the time of the record there, and how much is
 replayed or skipped. "tidemark group undo" takes a reset back.
 
 MODE is one of --to-earliest, --to-latest, --to-current, --to-offset, --shift-by,
---to-datetime, --by-duration and --from-file.
+--to-datetime, --by-duration, --from-file and --as-of.
+
+--as-of goes to where the group stood at a time, and --to-datetime to the records
+written then. After a bad deploy, or a reset by another tool, use --as-of. It also
+brings back a group that was deleted or has expired.
 
 A time may be written as "2026-03-01 09:00", "yesterday 09:00", "2h" or epoch
 time. It is in UTC unless it, or --timezone, says otherwise.`,
-		Example: `  tidemark group reset billing --topic orders --to-datetime "yesterday 09:00"
+		Example: `  tidemark group reset billing --all-topics --as-of "today 10:02"
+  tidemark group reset billing --topic orders --to-datetime "yesterday 09:00"
   tidemark group reset billing --topic orders:0,1 --shift-by -100 --execute
   tidemark group reset billing --all-topics --by-duration 2h --wait --execute
   tidemark group reset billing --from-file offsets.csv`,
@@ -52,8 +58,9 @@ time. It is in UTC unless it, or --timezone, says otherwise.`,
 	f.Var(&r.shift, "shift-by", "move by `n` offsets, back if negative, clamped to the log")
 	f.StringVar(&r.datetime, "to-datetime", "", "go to the first record at or after this `time`")
 	f.StringVar(&r.duration, "by-duration", "", "go back this `duration` from now: 90m, 2d or PT2H")
-	f.StringVar(&r.zone, "timezone", "", "`zone` of a time that names none: local, +05:30,\nEurope/Berlin (default UTC)")
+	addZoneFlag(cmd, &r.zone)
 	f.StringVar(&r.file, "from-file", "", "go to the offsets in a CSV `file` or a backup")
+	r.asOf = r.addAsOfFlags(cmd, "go to the offsets that the group had committed at this `time`")
 	return cmd
 }
 
@@ -72,6 +79,8 @@ func (r *groupReset) reset(group string) error {
 		return r.restore(change.Restore{AsReset: true}, r.file, []string{group}, scope)
 	case !r.allTopics && len(r.topics) == 0:
 		return usageErrorf("say what to reset, with --topic or --all-topics")
+	case flag == "--as-of":
+		return r.resetAsOf(group, scope)
 	}
 	mode, notes, err := r.mode(flag)
 	if err != nil {
@@ -83,7 +92,7 @@ func (r *groupReset) reset(group string) error {
 // modeFlag returns the one mode that was given.
 func (r *groupReset) modeFlag() (string, error) {
 	var all, given []string
-	for _, name := range []string{"to-earliest", "to-latest", "to-current", "to-offset", "shift-by", "to-datetime", "by-duration", "from-file"} {
+	for _, name := range []string{"to-earliest", "to-latest", "to-current", "to-offset", "shift-by", "to-datetime", "by-duration", "from-file", "as-of"} {
 		all = append(all, "--"+name)
 		if f := r.cmd.Flags().Lookup(name); f.Changed && (f.Value.Type() != "bool" || f.Value.String() == "true") {
 			given = append(given, "--"+name)

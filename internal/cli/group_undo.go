@@ -25,7 +25,7 @@ offset, or if a topic has been deleted or created again.`,
 			if err := checkChangeID(cmd, id); err != nil {
 				return err
 			}
-			return c.run(change.Request{Group: args[0], Action: change.Undo{ID: int(id)}})
+			return c.pointToHistory(args[0], c.run(change.Request{Group: args[0], Action: change.Undo{ID: int(id)}}))
 		},
 	}
 	c = a.addChangeFlags(cmd)

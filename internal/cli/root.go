@@ -50,6 +50,7 @@ func (a *app) groupCommand() *cobra.Command {
 		a.groupCopyCommand(),
 		a.groupDeleteCommand(),
 		a.groupDeleteOffsetsCommand(),
+		a.groupEventsCommand(),
 		a.groupHistoryCommand(),
 		a.groupUndoCommand(),
 	)

@@ -62,7 +62,7 @@ func (b rawBatch) end() int64 {
 	return end
 }
 
-// records returns those that a consumer receives from an offset on, and the batch's size once decompressed.
+// records returns those that were not aborted, markers too, from an offset on, and the batch's size once decompressed.
 func (b rawBatch) records(p Partition, from int64, aborted *aborts) ([]*kgo.Record, int64, error) {
 	control := b.has(controlBit)
 	if aborted.includes(b) && !control {
@@ -79,7 +79,6 @@ func (b rawBatch) records(p Partition, from int64, aborted *aborts) ([]*kgo.Reco
 		return nil, 0, fmt.Errorf("the batch that ends at offset %d is damaged", b.end()-1)
 	case control:
 		aborted.noteMarkers(b, got.Records)
-		return nil, size, nil
 	}
 	return got.Records, size, nil
 }

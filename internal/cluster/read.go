@@ -34,6 +34,9 @@ type Read struct {
 	// log's last stable offset, or with Uncommitted its high watermark.
 	Ranges      []Range
 	Uncommitted bool
+	// Markers visits the records that end transactions too. With Uncommitted, an offset
+	// that is not visited was then removed from the log.
+	Markers bool
 	// Budget stops the reading with ErrBudget at the first batch that would start
 	// past this many bytes, counted after decompression. Zero sets no limit.
 	Budget int64
@@ -250,6 +253,9 @@ func (r *reader) unpack(ctx context.Context, p piece) error {
 		records, size, err := batch.records(part.Partition, part.Next, aborts)
 		if err != nil {
 			return err
+		}
+		if batch.has(controlBit) && !r.Markers {
+			records = nil
 		}
 		for len(records) > 0 && records[len(records)-1].Offset >= part.Until {
 			records = records[:len(records)-1]

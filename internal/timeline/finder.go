@@ -105,14 +105,13 @@ func extend(f **finding, kind Kind, r *Record, from, to int64) {
 }
 
 func (g *groupTrail) commit(last *lastCommit, r *Record) {
-	none := [16]byte{}
 	// Consumers commit the leader epoch of what they read, and tools that reset have none.
 	reading := len(g.members) > 0 || !g.hadMembers && r.Commit.LeaderEpoch >= 0
 	switch {
 	case last == nil:
 		last = &lastCommit{}
 		g.commits[r.Commit.Partition] = last
-	case last.topicID != r.TopicID && last.topicID != none && r.TopicID != none: // another log
+	case otherTopic(last.topicID, r.TopicID):
 	case r.Commit.Offset < last.offset:
 		extend(&g.back, Rewind, r, last.offset, r.Commit.Offset)
 	case r.Commit.Offset > last.offset && !reading:

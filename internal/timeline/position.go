@@ -20,6 +20,8 @@ type Held struct {
 	Certain bool
 	// RemovedAt is the first time after that at which the partition lost its commit, if any.
 	RemovedAt time.Time
+	// RenewedAt is its first commit after that removal, or on another topic of the name, if any.
+	RenewedAt time.Time
 }
 
 // Position is where a group stood at some time, as far as one source knows.
@@ -29,6 +31,8 @@ type Position struct {
 	Coverage Coverage
 
 	partitions map[cluster.Partition]*partitionPast
+	// lastHeld precedes the latest run of removals, and removedAt ends it.
+	lastHeld, removedAt time.Time
 }
 
 // partitionPast is what the records of one partition say about the time in question.
@@ -95,6 +99,12 @@ func (p *Position) Add(r *Record) {
 		past.addLater(r, p.Time)
 		return
 	}
+	if r.Fact == Removed {
+		if r.At.Sub(p.removedAt) > burst {
+			p.lastHeld = r.before()
+		}
+		p.removedAt = r.At
+	}
 	past.held, past.has = Held{Commit: r.Commit, TopicID: r.TopicID, At: r.At}, r.Fact == Committed
 }
 
@@ -103,9 +113,18 @@ func (past *partitionPast) addLater(r *Record, t time.Time) {
 	if !committed && past.held.RemovedAt.IsZero() {
 		past.held.RemovedAt = r.At
 	}
+	if held := &past.held; committed && held.RenewedAt.IsZero() && (!held.RemovedAt.IsZero() || otherTopic(held.TopicID, r.TopicID)) {
+		held.RenewedAt = r.At
+	}
 	if committed && past.nextMade.IsZero() {
 		past.nextMade = r.At
 	}
+	past.weigh(r, t)
+}
+
+// weigh notes a later record that may after all have come before the time.
+func (past *partitionPast) weigh(r *Record, t time.Time) {
+	committed := r.Fact == Committed
 	doubtful := !r.At.After(t) || !r.Since.IsZero() && r.Since.Before(t)
 	if past.passed && !doubtful {
 		return
@@ -135,7 +154,7 @@ type Unreachable struct {
 
 func (e *Unreachable) Error() string {
 	return fmt.Sprintf("%s does not reach back to %s for group %q: the earliest time that it knows is %s",
-		e.Source, Stamp(e.Time), e.Group, Stamp(e.Earliest.Add(time.Millisecond-1)))
+		e.Source, Stamp(e.Time), e.Group, Stamp(e.Earliest))
 }
 
 // Ambiguous says that the last commit known at a time may lie past the true one, so that
@@ -148,7 +167,7 @@ type Ambiguous struct {
 
 func (e *Ambiguous) Error() string {
 	return fmt.Sprintf("%s cannot tell where group %q stood on %s: its commit there began or went back at some time between %s and %s, so ask for one of those",
-		e.Source, e.Group, e.Partition, Stamp(e.Between.From), Stamp(e.Between.Until.Add(time.Millisecond-1)))
+		e.Source, e.Group, e.Partition, Stamp(e.Between.From), Stamp(e.Between.Until))
 }
 
 // All returns every commit that the group had, in partition order. Its error is an
@@ -215,16 +234,9 @@ func (p *Position) FirstCommit() (first time.Time) {
 	return first
 }
 
-// FirstRemoval is the time at which the earliest of the commits that were gone by the time
-// in question was removed, or zero.
-func (p *Position) FirstRemoval() (first time.Time) {
-	for _, past := range p.partitions {
-		if at := past.held.At; !past.has && !at.IsZero() && (first.IsZero() || at.Before(first)) {
-			first = at
-		}
-	}
-	return first
-}
+// LastHeld is the last time, before the one in question, at which the group certainly had the
+// commits that were removed last. It is zero if none was removed.
+func (p *Position) LastHeld() time.Time { return p.lastHeld }
 
 // knownFrom is the first time for which a partition's commit, or its lack of one, is known.
 func (p *Position) knownFrom(past *partitionPast) time.Time {
@@ -260,3 +272,6 @@ func later(a, b time.Time) time.Time {
 	}
 	return a
 }
+
+// otherTopic reports whether two topic ids are both known, and differ.
+func otherTopic(a, b [16]byte) bool { return a != b && a != [16]byte{} && b != [16]byte{} }

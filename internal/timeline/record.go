@@ -77,8 +77,13 @@ type Coverage struct {
 // Span is a stretch of time.
 type Span struct{ From, Until time.Time }
 
-// Stamp writes a time to the millisecond, in a form that --as-of reads.
-func Stamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
+// Stamp writes a time in a form that --as-of reads back exactly.
+func Stamp(t time.Time) string {
+	if t.Nanosecond()%int(time.Millisecond) != 0 {
+		return t.UTC().Format(time.RFC3339Nano)
+	}
+	return t.UTC().Format("2006-01-02T15:04:05.000Z")
+}
 
 // before is the last time at which the record's fact was certainly not yet true.
 func (r *Record) before() time.Time {

@@ -13,8 +13,8 @@ import (
 	"example.com/tidemark/internal/timeline"
 )
 
-// Facts asks a cluster for what a timeline.EventFinder needs beside a group's records.
-func Facts(ctx context.Context, c *cluster.Cluster, now time.Time) timeline.Facts {
+// facts asks a cluster for what a timeline.EventFinder needs beside a group's records.
+func facts(ctx context.Context, c *cluster.Cluster, now time.Time) timeline.Facts {
 	topics := map[string]cluster.Result[cluster.Topic]{}
 	return timeline.Facts{
 		OffsetRetention: sync.OnceValue(func() time.Duration { return offsetRetention(ctx, c) }),

@@ -3,6 +3,7 @@
 package offsetslog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,9 @@ import (
 // endOfTime stands for the present and all that follows it. The log is read to its end,
 // and our clock may be ahead of the broker's.
 var endOfTime = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// reportEvery is the number of offsets between two reports of progress.
+const reportEvery = 10_000
 
 // ErrCleaning says that the broker compacted a partition while it was being read, so
 // that what was read is no true picture of it.
@@ -104,8 +108,10 @@ func (s Source) readAll(ctx context.Context, readers map[cluster.Partition]*read
 	for _, home := range homes {
 		b, err := bounds[home].Value, bounds[home].Err
 		if err == nil {
+			var nextReport int64
 			err = s.read(ctx, home, b, readers[home], func(offset int64) {
-				if s.Progress != nil {
+				if s.Progress != nil && offset >= nextReport {
+					nextReport = offset + reportEvery
 					s.Progress(fmt.Sprintf("reading %s: %s of %s", cluster.OffsetsTopic, text.Count(done+offset-b.Start), text.Plural(total, "offset")))
 				}
 			})
@@ -119,7 +125,7 @@ func (s Source) readAll(ctx context.Context, readers map[cluster.Partition]*read
 }
 
 func (s Source) read(ctx context.Context, home cluster.Partition, b cluster.Bounds, r *reader, reached func(offset int64)) error {
-	err := s.Cluster.ReadRaw(ctx, home, b.Start, b.HighWatermark, func(records []*kgo.Record) {
+	err := s.readRange(ctx, home, b.Start, b.HighWatermark, func(records []*kgo.Record) {
 		for _, record := range records {
 			r.add(record)
 		}
@@ -132,9 +138,37 @@ func (s Source) read(ctx context.Context, home cluster.Partition, b cluster.Boun
 	// A record proves that no later one of its key was removed only if both were seen at one
 	// time. So the part with holes, which compaction has left short, must still be as it was.
 	var again int64
-	err = s.Cluster.ReadRaw(ctx, home, b.Start, r.cleaning.lastBeforeHole+1, func(records []*kgo.Record) { again += int64(len(records)) })
+	err = s.readRange(ctx, home, b.Start, r.cleaning.lastBeforeHole+1, func(records []*kgo.Record) { again += int64(len(records)) })
 	if err == nil && again != r.cleaning.countBeforeHole {
 		return ErrCleaning
 	}
 	return err
+}
+
+func (s Source) readRange(ctx context.Context, home cluster.Partition, from, until int64, visit func([]*kgo.Record)) error {
+	return s.Cluster.Read(ctx, cluster.Read{
+		Ranges: []cluster.Range{{Partition: home, From: from, Until: until}}, Uncommitted: true, Markers: true,
+		Visit: func(records []*kgo.Record) error {
+			visit(records)
+			return nil
+		},
+	})[0].Err
+}
+
+// AllPositionsAt is timeline.PositionsAt for every group that has a record.
+func (s Source) AllPositionsAt(ctx context.Context, t time.Time) (map[string]cluster.Result[*timeline.Position], error) {
+	positions := map[string]*timeline.Position{}
+	covered, err := s.ReplayAll(ctx, func(r *timeline.Record) {
+		if positions[r.Group] == nil {
+			positions[r.Group] = timeline.NewPosition(r.Group, t)
+		}
+		positions[r.Group].Add(r)
+	})
+	out := make(map[string]cluster.Result[*timeline.Position], len(positions))
+	for name, c := range covered {
+		p := cmp.Or(positions[name], timeline.NewPosition(name, t))
+		p.Coverage = c.Value
+		out[name] = cluster.Result[*timeline.Position]{Value: p, Err: c.Err}
+	}
+	return out, err
 }
