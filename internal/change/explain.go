@@ -21,7 +21,7 @@ type Explainer struct {
 // Explainer reads the journal.
 func (e *Engine) Explainer(ctx context.Context) (x Explainer, err error) {
 	if x.ClusterID, err = e.ClusterID(ctx); err == nil {
-		x.History, err = e.Journal.Read()
+		x.History, err = e.History(ctx)
 	}
 	return x, err
 }
