@@ -48,6 +48,15 @@ func TestTopicsAndRecords(t *testing.T) {
 	expectSurface(t, "json-topics", s.fields)
 }
 
+func TestClusters(t *testing.T) {
+	s := newScene(t)
+	file := "clusters: [{name: prod, bootstrap_servers: '" + s.broker.Addr() + "'}]"
+	must(t, os.WriteFile(filepath.Join(s.dir, "tidemark.yaml"), []byte(file), 0o600))
+	s.run("cluster use prod --config DIR/tidemark.yaml -o json")
+	s.run("cluster list --config DIR/tidemark.yaml -o json")
+	expectSurface(t, "json-clusters", s.fields)
+}
+
 func TestChanges(t *testing.T) {
 	s := newScene(t)
 	backup := s.run("group backup reports search -o json")

@@ -21,6 +21,9 @@ func (e *Engine) Apply(ctx context.Context, p *Plan) (*Result, error) {
 	if err := cmp.Or(context.Cause(ctx), p.request.Validate(), p.Refusal()); err != nil {
 		return nil, err
 	}
+	if err := e.writable(ctx); err != nil { // The plan may come from another connection.
+		return nil, err
+	}
 	lockCtx, cancel := e.bounded(ctx)
 	defer cancel()
 	unlock, err := e.Journal.LockGroup(lockCtx, p.found.name)

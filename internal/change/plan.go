@@ -20,11 +20,13 @@ const noEpoch = -1
 // Plan is a change to one group, with the state that it was made for. Only this
 // package can make or alter one: its methods return copies.
 type Plan struct {
-	request   Request
-	action    string // the command: reset, skip, undo, ...
-	summary   string // what was asked for, to follow the action
-	clusterID string
-	found     groupState // when the plan was made
+	request     Request
+	action      string // the command: reset, skip, undo, ...
+	summary     string // what was asked for, to follow the action
+	clusterID   string
+	clusterName string     // in tidemark.yaml, if it was chosen by one
+	forbidden   error      // why nothing may be written to the cluster
+	found       groupState // when the plan was made
 
 	steps        []Step // sorted by partition
 	deletesGroup bool
@@ -183,6 +185,9 @@ func (p *Plan) createsGroup() bool {
 // Refusal returns why the plan could not be applied at the time it was made,
 // or nil. A dry run should report it.
 func (p *Plan) Refusal() error {
+	if p.forbidden != nil {
+		return p.forbidden
+	}
 	if err := p.obstacle(p.found, p.partitions()); err != nil {
 		return err
 	}

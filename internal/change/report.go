@@ -19,6 +19,7 @@ const (
 type Report struct {
 	ID           *int              `json:"id"`
 	Group        string            `json:"group"`
+	Cluster      string            `json:"cluster,omitempty"` // its name in tidemark.yaml
 	ClusterID    string            `json:"cluster_id"`
 	Action       string            `json:"action"`
 	Summary      string            `json:"summary"`
@@ -32,6 +33,14 @@ type Report struct {
 	Risks        []string          `json:"risks"`
 	Partitions   []PartitionReport `json:"partitions"`
 	AsOf         *Recalled         `json:"as_of,omitempty"`
+}
+
+// Subject names the group, and its cluster if that has a name.
+func (r Report) Subject() string {
+	if r.Cluster == "" {
+		return r.Group
+	}
+	return r.Group + " on cluster " + r.Cluster
 }
 
 // PartitionReport is one step of a Report.
@@ -85,7 +94,7 @@ func (m Move) Name() string { return Partition{Topic: m.Topic, ID: m.Partition}.
 // result and the plan's Refusal.
 func (p *Plan) Report(result *Result, err error) Report {
 	r := Report{
-		Group: p.found.name, ClusterID: p.clusterID, Action: p.action, Summary: p.summary,
+		Group: p.found.name, Cluster: p.clusterName, ClusterID: p.clusterID, Action: p.action, Summary: p.summary,
 		Status: Planned, Error: errorText(err), CreatesGroup: p.createsGroup(), DeletesGroup: p.deletesGroup,
 		Notes: append([]string{}, slices.Concat(p.notes, p.warnings)...), Risks: append([]string{}, p.risks...), Partitions: []PartitionReport{},
 	}

@@ -59,7 +59,14 @@ func (e *Engine) Plan(ctx context.Context, r Request) (*Plan, error) {
 		p.summary += " (consumer-groups)"
 	}
 	p.notes = append(p.notes, r.Notes...)
+	p.clusterName, p.forbidden = e.Cluster.Name(), e.writable(ctx)
 	return p.sorted(), nil
+}
+
+func (e *Engine) writable(ctx context.Context) error {
+	ctx, cancel := e.bounded(ctx)
+	defer cancel()
+	return e.Cluster.Writable(ctx)
 }
 
 // Kafka accepts the empty name, so such a group can be changed. But where there is
@@ -104,6 +111,9 @@ func (e *Engine) PlanAll(ctx context.Context, requests ...Request) ([]*Plan, err
 func Refusals(plans []*Plan) error {
 	var errs []error
 	for _, p := range plans {
+		if p.forbidden != nil {
+			return p.forbidden // No wait and no force would help.
+		}
 		errs = append(errs, p.obstacle(p.found, p.partitions()), p.unacceptedRisks())
 	}
 	return errors.Join(errs...)

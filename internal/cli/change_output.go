@@ -73,7 +73,7 @@ type changeText struct {
 func (t *changeText) plan(p *change.Plan) error {
 	r := p.Report(nil, nil)
 	var out bytes.Buffer
-	fmt.Fprintf(&out, "%s\n\n", t.screen.paint(bold, text.Safe(fmt.Sprintf("Plan for group %s: %s %s", r.Group, r.Action, r.Summary))))
+	fmt.Fprintf(&out, "%s\n\n", t.screen.paint(bold, text.Safe(fmt.Sprintf("Plan for group %s: %s %s", r.Subject(), r.Action, r.Summary))))
 	if p.Skipped() != nil {
 		out.WriteString(present.NewRecord(p.Skipped()).Text(t.app.Now()))
 		out.WriteString("\n")

@@ -78,16 +78,18 @@ func (c *clientFlags) withDeadline(ctx context.Context, watching time.Duration) 
 	return context.WithTimeoutCause(ctx, c.timeout+watching, fmt.Errorf("not read within --timeout %s", c.timeout))
 }
 
-// connect returns a client that has reached the cluster within --timeout. The
-// caller closes it.
-func (c *clientFlags) connect(ctx context.Context, extra ...kgo.Opt) (*kgo.Client, error) {
-	s, err := c.settings()
+// checkAccess is for a command that makes a client of its own. It fails if the chosen
+// cluster cannot be reached, or may not be written to when the command writes.
+func (c *clientFlags) checkAccess(ctx context.Context, writes bool) error {
+	kafka, err := c.cluster(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	ctx, cancel := c.withTimeout(ctx)
-	defer cancel()
-	return s.Connect(ctx, extra...)
+	defer kafka.Client().Close()
+	if writes {
+		return kafka.Writable(ctx)
+	}
+	return nil
 }
 
 // cluster opens the chosen cluster for batched reads. The caller closes its Client.

@@ -133,8 +133,8 @@ func (c *clientFlags) targetOf(entry config.Cluster) *connect.Target {
 		Sources: connect.Sources{
 			Bootstrap: strings.Join(entry.BootstrapServers, ","), NeedsBootstrap: true,
 			File: entry.CommandConfig, ClusterID: entry.ClusterID, Getenv: c.app.Getenv,
+			Warn: func(warning string) { c.app.warnf("cluster %s: %s", entry.Name, warning) },
 		},
-		Warn: func(warning string) { c.app.warnf("cluster %s: %s", entry.Name, warning) },
 	}
 }
 
@@ -144,8 +144,8 @@ func (c *clientFlags) addressedTarget(sources connect.Sources) (*connect.Target,
 	if err != nil {
 		return nil, err
 	}
-	sources.Getenv = c.app.Getenv
-	target := &connect.Target{Sources: sources, Timeout: c.timeout, Warn: func(warning string) { c.app.warnf("%s", warning) }}
+	sources.Getenv, sources.Warn = c.app.Getenv, func(warning string) { c.app.warnf("%s", warning) }
+	target := &connect.Target{Sources: sources, Timeout: c.timeout}
 	for _, entry := range file.Clusters {
 		if entry.ReadOnly {
 			target.Protected = append(target.Protected, c.targetOf(entry))

@@ -124,6 +124,9 @@ func (c *consume) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := c.checkAccess(ctx, c.group != ""); err != nil { // Joining a group moves its partitions and commits.
+		return err
+	}
 	reader, err := consumer.New(cfg, settings.Options()...)
 	if err != nil {
 		return usageErrorf("%w", err)
@@ -141,15 +144,10 @@ func (c *consume) run(ctx context.Context) error {
 
 // follow prints until it is done or interrupted, or nobody reads the output.
 func (c *consume) follow(ctx context.Context, reader *consumer.Consumer) error {
-	probe, err := c.connect(ctx)
-	if err != nil {
-		return err
-	}
-	probe.Close()
-
 	printing, finished := context.WithCancel(ctx)
 	defer finished()
 	c.finished = finished
+	var err error
 	done := make(chan error, 1)
 	go func() { done <- c.printEvents(printing, reader) }()
 	select {

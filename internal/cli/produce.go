@@ -95,6 +95,9 @@ func (p *produce) run(ctx context.Context) error {
 		return err
 	}
 	defer kafka.Client().Close()
+	if err := kafka.Writable(ctx); err != nil {
+		return err
+	}
 	if err := p.checkTopic(ctx, kafka); err != nil {
 		return err
 	}

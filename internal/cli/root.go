@@ -16,6 +16,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.groupCommand(),
 		a.consumerGroupsCommand(),
 		a.topicCommand(),
+		a.clusterCommand(),
 		a.upCommand(),
 		a.brokerCommand(),
 		a.monitorCommand(),

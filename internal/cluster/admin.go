@@ -31,6 +31,9 @@ type NewTopic struct {
 // CreateTopic waits until the partitions have leaders or ctx ends, so that the next command of a
 // script can use the topic.
 func (c *Cluster) CreateTopic(ctx context.Context, t NewTopic) (layout kmsg.MetadataResponseTopic, created bool, err error) {
+	if err := c.Writable(ctx); err != nil {
+		return layout, false, err
+	}
 	results, err := kadm.NewClient(c.client).CreateTopics(ctx, t.Partitions, t.ReplicationFactor, t.Settings, t.Name)
 	if err != nil {
 		return layout, false, fmt.Errorf("topic %q may or may not have been created: %w", t.Name, c.opts.Explain(err))
@@ -61,6 +64,9 @@ func (c *Cluster) CreateTopic(ctx context.Context, t NewTopic) (layout kmsg.Meta
 func (c *Cluster) DeleteTopics(ctx context.Context, names ...string) (deleted []string, failures []error, err error) {
 	if len(names) == 0 { // which would describe all topics
 		return nil, nil, nil
+	}
+	if err := c.Writable(ctx); err != nil {
+		return nil, nil, err
 	}
 	topics, err := c.DescribeTopics(ctx, names...)
 	if err != nil {

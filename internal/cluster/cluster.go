@@ -33,6 +33,7 @@ type Cluster struct {
 	opts   Options
 	target *connect.Target // nil unless it came from Open
 
+	writable    atomic.Bool
 	discovering sync.Mutex
 	responsive  atomic.Pointer[kgo.Broker] // the last to answer a request that any broker may
 

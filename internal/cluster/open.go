@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -39,24 +38,22 @@ func (c *Cluster) Name() string {
 	return c.target.Name
 }
 
-// Writable returns nil if the cluster may be written to, and a *connect.ReadOnlyError if
-// it may not. Whatever writes asks first.
+// Writable returns nil if the cluster may be written to, by connect.Target's rule.
+// Whatever writes asks first. A yes is remembered.
 func (c *Cluster) Writable(ctx context.Context) error {
-	if c.target == nil {
+	if c.target == nil || c.writable.Load() {
 		return nil
 	}
-	if c.target.ReadOnly || len(c.target.Protected) == 0 {
-		return c.target.Writable("", nil)
-	}
-	m, err := c.Metadata(ctx)
-	if err != nil {
-		return fmt.Errorf("cannot tell whether the cluster is read-only: %w", err)
-	}
-	advertised := make([]string, len(m.Brokers))
-	for i, b := range m.Brokers {
-		advertised[i] = b.Addr()
-	}
-	return c.target.Writable(m.ClusterID, advertised)
+	err := c.target.Writable(ctx, c.client, func() (connect.Identity, error) {
+		m, err := c.Metadata(ctx)
+		identity := connect.Identity{ID: m.ClusterID}
+		for _, b := range m.Brokers {
+			identity.Advertised = append(identity.Advertised, b.Addr())
+		}
+		return identity, err
+	})
+	c.writable.Store(err == nil)
+	return err
 }
 
 // checkID is asked of every Metadata, since a client outlives the cluster behind its address.

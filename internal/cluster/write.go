@@ -256,6 +256,9 @@ func (c *Cluster) coordinator(ctx context.Context, group string, afresh bool) (i
 // Append writes one record, and returns nil once all in-sync replicas have it.
 // The record then has its partition and offset. A retry may write it twice.
 func (c *Cluster) Append(ctx context.Context, record *kgo.Record) error {
+	if err := c.Writable(ctx); err != nil {
+		return err
+	}
 	// A client of its own, so that no setting can weaken the acknowledgement, the
 	// broker alone limits the size, and a write in flight can be abandoned.
 	producer, err := kgo.NewClient(slices.Concat(c.client.Opts(), []kgo.Opt{

@@ -37,29 +37,27 @@ func (s *Settings) Connect(ctx context.Context, extra ...kgo.Opt) (*kgo.Client, 
 
 func (s *Settings) check(ctx context.Context, client *kgo.Client) error {
 	seeds := client.SeedBrokers()
-	advertised, ids := make([][]string, len(seeds)), make([]string, len(seeds))
+	identities := make([]Identity, len(seeds))
 	winner, err := firstToSucceed(ctx, len(seeds), func(ctx context.Context, i int) *explained {
-		req := kmsg.NewPtrMetadataRequest()
-		req.Topics = []kmsg.MetadataRequestTopic{}
-		resp, err := req.RequestWith(ctx, seeds[i])
-		if err != nil {
+		var err error
+		if identities[i], err = identify(ctx, seeds[i]); err != nil {
 			return s.diagnose(ctx, s.seeds[i], err)
-		}
-		if resp.ClusterID != nil {
-			ids[i] = *resp.ClusterID
-		}
-		for _, broker := range resp.Brokers {
-			advertised[i] = append(advertised[i], joinAddress(broker.Host, broker.Port))
 		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	if err := s.CheckID(ids[winner]); err != nil {
-		return fmt.Errorf("%s: %w", s.seeds[winner], err)
+	seed, identity := s.seeds[winner], identities[winner]
+	if err := s.CheckID(identity.ID); err != nil {
+		return fmt.Errorf("%s: %w", seed, err)
 	}
-	return s.checkAdvertised(ctx, s.seeds[winner], advertised[winner])
+	if mixed := s.compareSeeds(ctx, client, identity, seed, headStart); mixed != nil && s.clusterID != "" {
+		return mixed
+	} else if mixed != nil && s.warn != nil {
+		s.warnedOfMix.Do(func() { s.warn(mixed.Error()) })
+	}
+	return s.checkAdvertised(ctx, seed, identity.Advertised)
 }
 
 // checkAdvertised catches the usual mistake with containers and tunnels: the

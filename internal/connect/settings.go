@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -37,6 +38,8 @@ type Sources struct {
 	ClusterID string
 	// Getenv is for credentials and paths. Nil means an empty environment.
 	Getenv func(string) string
+	// Warn, if set, hears what a Target finds doubtful in the settings, and what connecting does. It hears each once.
+	Warn func(string)
 }
 
 // Settings say how to reach and log in to one cluster.
@@ -48,6 +51,8 @@ type Settings struct {
 	tls          *tls.Config    // nil for plaintext
 	login        sasl.Mechanism // nil for none
 	attempts     attempts
+	warn         func(string)
+	warnedOfMix  sync.Once
 }
 
 // Load reads and checks the settings, and the files that they name. It does
@@ -57,7 +62,7 @@ func Load(src Sources) (*Settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Settings{config: c, clusterID: src.ClusterID}
+	s := &Settings{config: c, clusterID: src.ClusterID, warn: src.Warn}
 	if err := c.checkSupported(); err != nil {
 		return nil, err
 	}

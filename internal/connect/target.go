@@ -1,11 +1,16 @@
 package connect
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // Target is one cluster, and what may be done to it. A program may hold several.
@@ -18,8 +23,6 @@ type Target struct {
 	// ReadOnly forbids every write. So does reaching one of the Protected clusters.
 	ReadOnly  bool
 	Protected []*Target
-	// Warn, if set, is given each warning about the settings, once.
-	Warn func(string)
 
 	mu       sync.Mutex
 	settings *Settings
@@ -59,19 +62,38 @@ func (e *ReadOnlyError) Error() string {
 	return fmt.Sprintf("cluster %s is read-only (read_only in tidemark.yaml)", e.Name)
 }
 
-// Writable is the one rule for every write. It returns a *ReadOnlyError, or nil, for the
-// target's cluster, which has this id and advertises these addresses.
-func (t *Target) Writable(id string, advertised []string) error {
+// IsReadOnly reports whether err is a *ReadOnlyError.
+func IsReadOnly(err error) bool {
+	_, is := errors.AsType[*ReadOnlyError](err)
+	return is
+}
+
+// Writable is the one rule for every write: the cluster is not read-only, by whatever address
+// it was reached, and the bootstrap servers lead to no other. It asks the cluster only if it must.
+func (t *Target) Writable(ctx context.Context, client *kgo.Client, ask func() (Identity, error)) error {
 	if t.ReadOnly {
 		return &ReadOnlyError{Name: t.Name}
 	}
-	if len(t.Protected) == 0 {
-		return nil
+	settings, err := t.Settings()
+	if err != nil || len(t.Protected) == 0 && len(settings.seeds) < 2 {
+		return err
 	}
-	reached := slices.Concat(t.Addresses(), advertised)
+	identity, err := ask()
+	if err != nil {
+		return fmt.Errorf("cannot tell whether the cluster may be written to: %w", err)
+	}
+	if mixed := settings.compareSeeds(ctx, client, identity, "", probeTimeout); mixed != nil {
+		return mixed
+	}
+	return cmp.Or(t.recognise(identity), context.Cause(ctx))
+}
+
+// recognise returns a *ReadOnlyError if the cluster is one of the Protected.
+func (t *Target) recognise(identity Identity) error {
+	reached := slices.Concat(t.Addresses(), identity.Advertised)
 	for _, p := range t.Protected {
-		if p.ClusterID != "" && p.ClusterID == id {
-			return &ReadOnlyError{Name: p.Name, Clue: "the id " + id}
+		if p.ClusterID != "" && p.ClusterID == identity.ID {
+			return &ReadOnlyError{Name: p.Name, Clue: "the id " + identity.ID}
 		}
 		for _, address := range p.Addresses() {
 			if slices.ContainsFunc(reached, func(other string) bool { return sameAddress(address, other) }) {
@@ -102,19 +124,4 @@ func (t *Target) Addresses() []string {
 func sameAddress(a, b string) bool {
 	plain := strings.NewReplacer("127.0.0.1:", "localhost:", "[::1]:", "localhost:", ".:", ":")
 	return strings.EqualFold(plain.Replace(a), plain.Replace(b))
-}
-
-// WrongClusterError says that an address leads to another cluster than the one expected.
-type WrongClusterError struct{ Want, Got string }
-
-func (e *WrongClusterError) Error() string {
-	return fmt.Sprintf("this is another cluster: its id is %q, and cluster_id in tidemark.yaml is %q", e.Got, e.Want)
-}
-
-// CheckID returns a *WrongClusterError unless a cluster with this id is the one expected.
-func (s *Settings) CheckID(id string) error {
-	if s.clusterID != "" && id != s.clusterID {
-		return &WrongClusterError{Want: s.clusterID, Got: id}
-	}
-	return nil
 }
