@@ -120,6 +120,9 @@ components:
         time_lag_min_seconds: {type: number, nullable: true, description: The time lag is at least this. Null if that is not proven.}
         time_lag_max_seconds: {type: number, nullable: true, description: The time lag is at most this. Null if that is not proven.}
         offsets_expire_at: {type: string, format: date-time, nullable: true, description: When the broker may forget its commits.}
+        waited_seconds: {type: number, nullable: true, description: "How long its oldest unread record has been in the log, by watching."}
+        last_commit_at: {type: string, format: date-time, nullable: true}
+        commit_interval_seconds: {type: number, nullable: true}
         ignored: {type: boolean, description: "It raises no alert, whatever its verdict."}
         offsets_expire_exact: {type: boolean, description: False for an estimate.}
         partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}}
@@ -164,6 +167,7 @@ components:
         time_lag_exact: {type: boolean, description: False for an estimate.}
         time_lag_min_seconds: {type: number, nullable: true, description: The time lag is at least this. Null if that is not proven.}
         time_lag_max_seconds: {type: number, nullable: true, description: The time lag is at most this. Null if that is not proven.}
+        waited_seconds: {type: number, nullable: true}
         loss_at: {type: string, format: date-time, nullable: true, description: When retention may first delete that record.}
         verdict: {$ref: "#/components/schemas/Verdict"}
         member_id: {type: string, nullable: true}

@@ -108,6 +108,7 @@ var unstable = []struct {
 	{regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`), "UUID"},
 	{regexp.MustCompile(`11:5\d(:\d\d(\.\d+)?)?`), "11:5x"}, // read from the broker's clock, which runs
 	{regexp.MustCompile(`("user": )".*"(,\n *"host": )".*"`), `$1"USER"$2"HOST"`},
+	{regexp.MustCompile(`("commit_interval_seconds": )\d{1,2}\.\d+`), "${1}0"}, // how fast the scene was set up
 	{regexp.MustCompile(`version=".*"`), `version="VERSION"`},
 	{regexp.MustCompile(fmt.Sprintf(`(?m)^((?:%s)(?:\{.*\})?) \S+$`,
 		"tidemark_sample_duration_seconds|kafka_consumergroup_poll_time_ms|tidemark_group_offsets_expire_timestamp_seconds")), "$1 VARIES"},

@@ -88,12 +88,16 @@ func (d *groupDescribe) run(ctx context.Context, groups []string) error {
 // follow describes the groups until it is interrupted. It rides out failures,
 // and shows them in place of figures that would be stale.
 func (d *groupDescribe) follow(ctx context.Context, collector *collect.Collector) error {
+	rules, err := d.rules()
+	if err != nil {
+		return err
+	}
 	c, err := d.cluster(ctx)
 	if err != nil {
 		return err
 	}
 	defer c.Client().Close()
-	judge := d.newJudge()
+	judge := &lag.Judge{Rules: rules}
 	for {
 		report := d.refresh(ctx, c, collector, judge)
 		if ctx.Err() != nil {
@@ -108,7 +112,7 @@ func (d *groupDescribe) follow(ctx context.Context, collector *collect.Collector
 func (d *groupDescribe) refresh(ctx context.Context, c *cluster.Cluster, collector *collect.Collector, judge *lag.Judge) lag.Report {
 	ctx, cancel := d.withDeadline(ctx, 0)
 	defer cancel()
-	snapshot, err := collector.Collect(ctx, c, collect.Known{})
+	snapshot, err := collector.Collect(ctx, c, d.required(judge.Rules, collector))
 	if err != nil {
 		snapshot = &lag.Reading{Gaps: []string{err.Error()}}
 	}

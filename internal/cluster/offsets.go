@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -89,7 +90,11 @@ func (c *Cluster) listOffsets(ctx context.Context, broker int32, partitions []Pa
 		}
 		req.Topics = append(req.Topics, topic)
 	}
-	resp, err := send[*kmsg.ListOffsetsResponse](ctx, c, broker, upTo{req, 7})
+	limited := upTo{req, 7}
+	if query.time == earliestLocal {
+		limited = upTo{req, 8}
+	}
+	resp, err := send[*kmsg.ListOffsetsResponse](ctx, c, broker, limited)
 	if err != nil {
 		return nil, err
 	}
@@ -105,11 +110,17 @@ func (c *Cluster) listOffsets(ctx context.Context, broker int32, partitions []Pa
 	return fillGaps(out, partitions, nil), nil
 }
 
-// RecordTime returns a record's timestamp, or the zero time if it has none.
+// RecordTime returns a record's timestamp, or the zero time if it has none that can be used.
 // Kafka writes -1 for none, and clients that never set the field leave 0.
 func RecordTime(t time.Time) time.Time {
-	if t.UnixMilli() <= 0 {
+	if t.UnixMilli() <= 0 || TimeOverflowed(t) {
 		return time.Time{}
 	}
 	return t
+}
+
+// TimeOverflowed reports whether a record's timestamp is too large to be in milliseconds, as one in
+// microseconds is. The client's conversion then wraps around, and leaves a part of a millisecond.
+func TimeOverflowed(t time.Time) bool {
+	return t.Nanosecond()%int(time.Millisecond) != 0 || t.After(time.Unix(0, math.MaxInt64))
 }

@@ -12,7 +12,28 @@ type evaluation struct {
 	*GroupState
 	Policy
 	History
+
+	// allowance is how long a record may wait, and stall how long a commit may stand still.
+	allowance, stall time.Duration
+	ownersKnown      bool
+	commits          bool // it has a commit somewhere
+	doubtful         bool // some row is late or undated, or blocked on the word of a timestamp
 }
+
+func newEvaluation(state *GroupState, rules Rules, history History) *evaluation {
+	policy := rules.For(state)
+	if history.places == nil {
+		history, _ = new(Past).observe(state, policy, false)
+	}
+	return &evaluation{
+		GroupState: state, Policy: policy, History: history, ownersKnown: state.ownersKnown(),
+		allowance: policy.allowance(history.cadence),
+		stall:     max(policy.windowAge(), missedTwo(history.cadence)),
+		commits:   slices.ContainsFunc(state.Positions, func(p Position) bool { return p.Committed != NoCommit }),
+	}
+}
+
+func (j *evaluation) watchOf(row int) *rowWatch { return &j.places[row].watch }
 
 func (j *evaluation) group(rows []Row) Group {
 	g := Group{Name: j.Name, Type: nonEmpty(j.Type), State: nonEmpty(j.State), Members: j.Members, Rows: rows, Policy: j.Policy, Ignored: j.Ignored}
@@ -32,11 +53,36 @@ func (j *evaluation) group(rows []Row) Group {
 			g.Verdict = max(g.Verdict, Expiring)
 		}
 	}
-	g.Provisional = j.Window > 0 && j.WindowStart == nil && over(g.TimeLag, j.MaxTimeLag) && g.Verdict < PastEnd
+	j.addHabits(&g)
+	j.judgeWhole(&g)
+	g.unwatched = j.doubtful && j.Window > 0 && j.watched < j.windowAge()
+	g.Provisional = g.unwatched && g.Verdict < Missing && g.Verdict != Blocked
 	j.addRates(&g)
 	j.addForecast(&g)
 	g.Reason = j.reason(&g, expiry)
 	return g
+}
+
+func (j *evaluation) addHabits(g *Group) {
+	g.Allowance, g.Rebalances = j.allowance, j.rebalances
+	if !j.lastCommit.IsZero() && j.lastCommit.Year() <= 9999 {
+		g.LastCommitAt = new(j.lastCommit.UTC().Truncate(time.Millisecond))
+	}
+	if j.interval > 0 {
+		g.CommitInterval = new(toSeconds(j.interval))
+	}
+}
+
+// judgeWhole applies the rules that are about the group, and not one of its rows.
+func (j *evaluation) judgeWhole(g *Group) {
+	switch {
+	case j.Required && !j.commits && len(j.Members) == 0 && !g.Unreadable && g.Verdict < Missing && j.Type != cluster.TypeShare:
+		g.Verdict, g.Cause = Missing, NoCause
+	case j.rebalances.Storm != nil && g.Verdict < Rebalancing:
+		g.Verdict, g.Cause = Rebalancing, RebalanceStorm
+	case g.Verdict == Stuck || g.Verdict == FallingBehind:
+		j.refineCause(g, worstIndex(g.Rows))
+	}
 }
 
 func (g *Group) sum() {
@@ -44,7 +90,7 @@ func (g *Group) sum() {
 	for i := range g.Rows {
 		r := &g.Rows[i]
 		g.Verdict = max(g.Verdict, r.Verdict)
-		if r.Cause == RetentionByTime && (g.urgency == nil || -r.LossAt.UnixMilli() > *g.urgency) {
+		if r.Verdict == AtRisk && r.Cause != RetentionBySize && (g.urgency == nil || -r.LossAt.UnixMilli() > *g.urgency) {
 			g.urgency = new(-r.LossAt.UnixMilli())
 		}
 		add(&g.Lag, r.Lag)
@@ -58,10 +104,28 @@ func (g *Group) sum() {
 	}
 	g.TimeLagExact = g.TimeLagExact && g.TimeLag != nil
 	g.sumBounds()
+	g.sumWaited()
 	if g.Verdict > OK {
 		g.Cause = g.Worst().Cause
 	}
 }
+
+// sumWaited takes the longest wait. If some row's is not known, that one may be longer.
+func (g *Group) sumWaited() {
+	var longest *Seconds
+	for i := range g.Rows {
+		if r := &g.Rows[i]; r.Waited == nil && r.Committed != nil {
+			return
+		} else if compareKnown(r.Waited, longest) > 0 {
+			longest = r.Waited
+		}
+	}
+	if longest != nil {
+		g.Waited = new(*longest)
+	}
+}
+
+func toSeconds(d time.Duration) Seconds { return Seconds(d.Milliseconds()) / 1000 }
 
 func add(sum **int64, n *int64) {
 	switch {
@@ -75,7 +139,8 @@ func add(sum **int64, n *int64) {
 	}
 }
 
-func (j *evaluation) fillRow(r *Row, f *figures, p *Position) {
+func (j *evaluation) fillRow(i int, r *Row, f *figures) {
+	p := &j.Positions[i]
 	*r = Row{Topic: p.Log.Topic, Partition: p.Log.Partition}
 	if p.Committed != NoCommit {
 		r.Committed = &p.Committed
@@ -89,7 +154,29 @@ func (j *evaluation) fillRow(r *Row, f *figures, p *Position) {
 	}
 	r.fillOffsets(f, p)
 	r.fillBacklog(f, p, j.ReadAt)
-	r.Verdict, r.Cause = j.verdict(p, r)
+	s := j.subject(i, r)
+	r.fillWatched(f, &s)
+	r.Verdict, r.Cause = j.verdict(&s)
+	switch {
+	case r.Cause == Tombstones:
+		left, _ := j.untilTombstonesGo(&s)
+		r.LossAt = set(&f.lossAt, j.ReadAt.Add(left).UTC().Truncate(time.Millisecond))
+	case r.Verdict == Unknown && r.Error == nil:
+		r.Error = new("its oldest unread record is dated in the future, and was not seen to arrive")
+	}
+	j.doubtful = j.doubtful || j.late(&s) && (r.Committed != nil || p.Owner != nil && (j.commits || j.Required)) || s.undated && r.Committed != nil || r.Verdict == Blocked && s.stamped
+}
+
+func (r *Row) fillWatched(f *figures, s *subject) {
+	w := s.watch
+	r.wait, r.ProduceRate, r.ConsumeRate = s.wait, float64(w.inflow), float64(w.outflow)
+	switch {
+	case r.Committed == nil:
+	case w.waiting == forRecords && w.dated():
+		r.Waited = set(&f.waited, toSeconds(w.waited))
+	case w.waiting != forRecords && r.TimeLag != nil && *r.TimeLag == 0:
+		r.Waited = set(&f.waited, 0)
+	}
 }
 
 func (r *Row) fillOffsets(f *figures, p *Position) {
@@ -141,72 +228,12 @@ func (r *Row) fillBacklog(f *figures, p *Position, now time.Time) {
 
 // held reports whether all that the group has left lies behind an open transaction.
 func (r *Row) held() bool {
-	return r.Unread != nil && *r.Unread == 0 && *r.LastStable < *r.HighWatermark && (r.Lag == nil || *r.Lag > 0)
-}
-
-func (j *evaluation) verdict(p *Position, r *Row) (Verdict, Cause) {
-	switch {
-	case r.Lost != nil && *r.Lost > 0:
-		return DataLost, NoCause
-	case r.LossAt != nil && lastQuarter(r.LossAt.Sub(j.ReadAt), p.Log.Retention):
-		return AtRisk, RetentionByTime
-	case r.filled > riskyShare:
-		return AtRisk, RetentionBySize
-	case p.Committed > p.Log.HighWatermark:
-		return PastEnd, NoCause
-	case over(r.TimeLag, j.MaxTimeLag):
-		return j.lateVerdict(p), NoCause
-	case r.held() && !p.Log.HeldSince.IsZero() && j.ReadAt.Sub(p.Log.HeldSince) > j.MaxTimeLag:
-		return Blocked, NoCause
-	case r.Committed == nil && (r.Unread == nil || *r.Unread > 0):
-		return Uncommitted, NoCause
-	case r.Error != nil && (r.Unread != nil || r.TimeLag == nil): // an estimate stands in for records that may not be read
-		return Unknown, NoCause
-	}
-	return OK, NoCause
-}
-
-func (j *evaluation) lateVerdict(p *Position) Verdict {
-	m := j.motion(p)
-	switch {
-	case m.moved != 0 && m.grew > 0:
-		return FallingBehind
-	case m.moved != 0:
-		return Behind
-	case p.Owner == nil && j.ownersKnown():
-		return Stopped
-	case p.Owner != nil && m.window > 0:
-		return Stuck
-	}
-	return Behind
-}
-
-// motion is how a position changed during the window.
-type motion struct {
-	window      time.Duration // 0 if there was none
-	moved, grew int64
-}
-
-func (j *evaluation) motion(p *Position) motion {
-	was, ok := j.WindowStart.Find(p.Log)
-	if !ok || was.Log.Err != nil {
-		return motion{}
-	}
-	m := motion{window: max(j.ReadAt.Sub(j.WindowStart.At), time.Millisecond), moved: p.Committed - was.Committed}
-	if was.Committed != NoCommit {
-		m.grew = p.Log.HighWatermark - was.Log.HighWatermark - m.moved
-	}
-	return m
+	return r.Unread != nil && *r.Unread == 0 && *r.LastStable < *r.HighWatermark && (r.Committed == nil || *r.Committed <= *r.LastStable)
 }
 
 func (g *GroupState) ownersKnown() bool {
 	return g.MembersErr == nil && !slices.ContainsFunc(g.Members, func(m Member) bool { return m.Opaque })
 }
-
-// riskyShare is where the last quarter of retention.bytes begins.
-const riskyShare = 0.75
-
-func lastQuarter(left, period time.Duration) bool { return left < period/4 }
 
 func nonEmpty(s string) *string {
 	if s == "" {

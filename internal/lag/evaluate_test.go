@@ -102,7 +102,8 @@ func TestFiguresAndVerdicts(t *testing.T) {
 		{"at the limit", group(waited(time.Minute)), nil, "ok [900,900,0,60]", ""},
 		{"caught up and idle", group(committed(1000), late, owned), was(1000, 1000), "ok [0,0,0,0]", "Nothing is unread"},
 		{"only markers left", group(backlog(lag.Backlog{CountExact: true})), nil, "ok [900,0,0,0]", ""},
-		{"from the future", group(waited(-time.Hour)), nil, "ok [900,900,0,0]", ""},
+		{"from a clock that is a little ahead", group(waited(-time.Second)), nil, "ok [900,900,0,0]", ""},
+		{"from the future", group(waited(-time.Hour)), nil, "unknown [900,900,0,0]", "dated in the future"},
 		{"overtaken", group(trimmed, left), nil, "data_lost [900,400,500,0]", "500 offsets went unread"},
 		{"overtaken by compaction", group(trimmed, left, log(func(l *lag.Log) { l.CompactOnly = true })), nil, "ok [900,400,0,0]", ""},
 		{"a quarter left", group(waited(6 * day)), nil, "stopped [900,900,0,518400]", ""},
@@ -110,7 +111,7 @@ func TestFiguresAndVerdicts(t *testing.T) {
 		{"overdue", group(waited(9 * day)), nil, "at_risk [900,900,0,777600]", "at any moment"},
 		{"kept for ever", group(waited(9*day), log(func(l *lag.Log) { l.Retention = 0 })), nil, "stopped [900,900,0,777600]", ""},
 		{"past the end", group(committed(1490)), nil, "past_end [-490,0,0,0]", "ends at 1000"},
-		{"stuck", group(late, owned), was(100, 1000), "stuck [900,900,0,3600]", "app at 10.0.0.7, left the commit at 100 for the 10s"},
+		{"stuck", group(late, owned), new(group(owned, readAt(-10*time.Second))), "stuck [900,900,0,3600]", "app at 10.0.0.7, left the commit at 100 for the 10s"},
 		{"stopped", group(late), was(100, 900), "stopped [900,900,0,3600]", "no members"},
 		{"owned, with no window", group(late, owned), nil, "behind [900,900,0,3600]", "not watched"},
 		{"gaining", group(late, owned), was(50, 990), "behind [900,900,0,3600]", "shrank by 40"},
@@ -132,7 +133,7 @@ func TestFiguresAndVerdicts(t *testing.T) {
 		{"three quarters of retention.bytes", group(log(func(l *lag.Log) { l.Capacity = 1200 })), nil, "ok [900,900,0,1]", ""},
 		{"most of retention.bytes", group(log(func(l *lag.Log) { l.Capacity = 1000 })), nil, "at_risk [900,900,0,1]", "about 90% of retention.bytes, so by estimate retention may delete unread records if more is produced"},
 		{"most of retention.bytes, and filling", group(log(func(l *lag.Log) { l.Capacity = 1000 })), was(100, 990), "at_risk [900,900,0,1]", "in 1m40s"},
-		{"on a topic that was created again", group(late, owned, log(func(l *lag.Log) { l.TopicID[0] = 2 })), onOldTopic, "behind [900,900,0,3600]", "not watched"},
+		{"on a topic that was created again", group(late, owned, log(func(l *lag.Log) { l.TopicID[0] = 2 })), onOldTopic, "behind [900,900,0,3600]", "not yet had time"},
 		{"a share group", lag.GroupState{Type: "share"}, nil, "unknown [null,null,null,null]", "share group"},
 		{"no timestamp", group(backlog(lag.Backlog{Count: 900, Obstacle: lag.NoTimestamp, Err: refused})), nil, "unknown [900,900,0,null]", "refused"},
 		{"log unreadable", group(log(func(l *lag.Log) { l.Err = refused })), nil, "unknown [null,null,null,null]", "refused"},
@@ -231,17 +232,6 @@ func TestExpiryFollowsTheCoordinatorsRules(t *testing.T) {
 		}
 		if left != c.left || (got.Verdict == lag.Expiring) != (c.left == fromCommit) {
 			t.Errorf("%s: %s with %s left, want %s left", name, got.Verdict, left, c.left)
-		}
-	}
-}
-
-func TestWindowComparesWithTheLatestReadingThatIsOldEnough(t *testing.T) {
-	var past lag.Past
-	for i, want := range []int64{-1, -1, -1, 0, 1, 2} {
-		state := group(committed(int64(i)), readAt(time.Duration(i)*4*time.Second))
-		history, _ := past.Observe(&state, newJudge().Rules)
-		if got, _ := history.WindowStart.Find(state.Positions[0].Log); got.Committed != want {
-			t.Errorf("reading %d is compared with %d, want %d", i, got.Committed, want)
 		}
 	}
 }

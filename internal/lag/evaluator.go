@@ -14,6 +14,7 @@ type figures struct {
 	lag, unread, lost int64
 	timeLag           Seconds
 	least, most       Seconds // the bounds on timeLag
+	waited            Seconds
 	lossAt            time.Time
 }
 
@@ -24,19 +25,22 @@ func set[T any](place *T, value T) *T {
 
 // Rows judges a group's rows alone.
 func (e *Evaluator) Rows(state *GroupState, rules Rules, history History) []Row {
-	n := len(state.Positions)
+	return e.judgeRows(newEvaluation(state, rules, history))
+}
+
+func (e *Evaluator) judgeRows(j *evaluation) []Row {
+	n := len(j.Positions)
 	if e.rows == nil || n > len(e.rows) {
 		e.rows, e.figures = make([]Row, n), make([]figures, n)
 	}
-	j := &evaluation{state, rules.For(state), history}
-	for i := range state.Positions {
-		j.fillRow(&e.rows[i], &e.figures[i], &state.Positions[i])
+	for i := range j.Positions {
+		j.fillRow(i, &e.rows[i], &e.figures[i])
 	}
 	return e.rows[:n]
 }
 
 // Group judges a group. All of the result but its rows may be kept.
 func (e *Evaluator) Group(state *GroupState, rules Rules, history History) Group {
-	j := &evaluation{state, rules.For(state), history}
-	return j.group(e.Rows(state, rules, history))
+	j := newEvaluation(state, rules, history)
+	return j.group(e.judgeRows(j))
 }

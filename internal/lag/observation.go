@@ -19,6 +19,7 @@ type Observation struct {
 type Place struct {
 	Log       *Log
 	Committed int64
+	watch     rowWatch
 }
 
 var nowhere = Place{Committed: NoCommit}
@@ -50,7 +51,7 @@ func (o *Observation) Against(positions []Position) iter.Seq2[Place, Place] {
 				was, old = old[0], old[1:]
 			}
 			if order >= 0 {
-				is, rest = Place{rest[0].Log, rest[0].Committed}, rest[1:]
+				is, rest = Place{Log: rest[0].Log, Committed: rest[0].Committed}, rest[1:]
 			}
 			if !yield(was, is) {
 				return

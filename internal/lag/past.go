@@ -6,18 +6,18 @@ import (
 )
 
 const (
-	// observationsPerWindow bounds the memory that a short interval takes.
-	observationsPerWindow = 4
-	// rateSpan is about how far back a rate looks.
+	// rateSpan is about how far back a rate looks, unless commits are too rare for that.
 	rateSpan = time.Minute
+	// talliesPerSpan bounds the memory that a short interval takes.
+	talliesPerSpan = 12
 	// A group whose commits advance this many times with no member, and no pause of
 	// unattendedRun, is read by consumers that assign their own partitions.
 	unattendedReading = 3
 	unattendedRun     = time.Hour
 )
 
-// Past is what earlier readings showed of one group. Its exported fields are those
-// worth storing across a restart.
+// Past is what earlier readings showed of one group. Its exported fields, and its
+// Habits, are those worth storing across a restart.
 type Past struct {
 	// Last has each row as it was last read, however long ago.
 	Last Observation
@@ -28,24 +28,35 @@ type Past struct {
 	// Unattended counts a run of advances that no member made.
 	Unattended int
 
-	earlier []*Observation // oldest first: those that may yet open a window
-	tallies []tally
+	habits   Habits
+	churn    churn
+	tallies  []tally
+	readings int
+	watched  time.Duration // since the first of them
+	pausedAt time.Duration // on that clock, when the last pause ended
 }
 
 // History is what a group's past adds to the judging of one reading. It never changes.
 type History struct {
-	// WindowStart is the latest observation that is a window old; nil if there is none.
-	WindowStart *Observation
-	ActiveAt    time.Time
+	ActiveAt time.Time
 
-	oldest *Observation // the oldest that is kept, for the pace of single logs
-	pace   *pace
+	places  []Place // by position
+	watched time.Duration
+	// waitedOut is set if the reading ends the one window of a single command.
+	waitedOut     bool
+	justCommitted bool
+	// cadence is the longest that it usually leaves records waiting, and interval the usual
+	// time between its commits. Each is 0 if it is not known.
+	cadence, interval time.Duration
+	lastCommit        time.Time
+	rebalances        Rebalances
+	pace              *pace
 }
 
 // tally is how many offsets had been produced and consumed at one time, counted
 // from any start.
 type tally struct {
-	at                 time.Time
+	at                 time.Duration
 	produced, consumed int64
 }
 
@@ -55,35 +66,71 @@ type pace struct{ produce, consume float64 }
 // Observe takes in a reading, and returns the history to judge it by. It also tells
 // whether the commits jumped: went forward with, it seems, nobody reading.
 func (p *Past) Observe(state *GroupState, rules Rules) (h History, jumped bool) {
-	policy := rules.For(state)
-	return p.observe(state, policy.Window, policy.windowAge())
+	return p.observe(state, rules.For(state), false)
 }
 
-func (p *Past) observe(state *GroupState, window, windowAge time.Duration) (h History, jumped bool) {
+func (p *Past) observe(state *GroupState, policy Policy, waitedOut bool) (h History, jumped bool) {
 	if state.CommitsErr != nil {
 		return History{}, false
 	}
-	now, step := state.ReadAt, stepFrom(&p.Last, state.Positions)
+	now := state.ReadAt
+	if now.Before(p.Last.At) {
+		p.putClockBack(now)
+	}
+	l := p.startLap(state, &policy, waitedOut)
+	step := l.step(&p.Last)
 	if jumped = p.attend(state, step); jumped {
 		step.consumed = 0
 	}
-	h = History{ActiveAt: p.ActiveAt, pace: p.count(now, step)}
-
-	if n := len(p.earlier); !p.Last.At.IsZero() && (n == 0 || p.Last.At.Sub(p.earlier[n-1].At) >= window/observationsPerWindow) {
-		p.earlier = append(p.earlier, new(p.Last))
+	p.learn(l, step)
+	if state.Recent != nil {
+		p.churn.adopt(&state.Recent.rebalances)
 	}
-	for len(p.earlier) > 1 && now.Sub(p.earlier[1].At) >= windowAge {
-		p.earlier = slices.Delete(p.earlier, 0, 1)
-	}
-	if len(p.earlier) > 0 {
-		h.oldest = p.earlier[0]
-		if window > 0 && now.Sub(h.oldest.At) >= windowAge {
-			h.WindowStart = h.oldest
-		}
+	p.churn.observe(state)
+	h = History{
+		ActiveAt: p.ActiveAt, places: step.places, watched: p.watched, waitedOut: waitedOut, justCommitted: step.advanced,
+		cadence: p.habits.Pauses.usual(), interval: p.habits.interval(), lastCommit: p.habits.LastCommit,
+		rebalances: p.churn.report(now, min(policy.MaxTimeLag, closeWatch)), pace: p.count(step),
 	}
 	p.Last = Observation{now, step.places}
 	return h, jumped
 }
+
+// putClockBack moves the times that would otherwise lie in the future.
+func (p *Past) putClockBack(now time.Time) {
+	back := now.Sub(p.Last.At)
+	for _, t := range []*time.Time{&p.Last.At, &p.ActiveAt, &p.habits.LastCommit} {
+		if t.After(now) {
+			*t = t.Add(back)
+		}
+	}
+	p.churn, p.Last.Places = churn{total: p.churn.total}, slices.Clone(p.Last.Places)
+	for i := range p.Last.Places {
+		p.Last.Places[i].watch.trend = nil
+	}
+}
+
+func (p *Past) startLap(state *GroupState, policy *Policy, waitedOut bool) *lap {
+	l := &lap{GroupState: state, policy: policy, second: p.readings <= 1, allowance: policy.allowance(p.habits.Pauses.usual()), weight: 1}
+	if !p.Last.At.IsZero() {
+		l.elapsed = state.ReadAt.Sub(p.Last.At)
+	}
+	if l.watched = l.elapsed; waitedOut {
+		l.watched = max(l.elapsed, policy.Window)
+	}
+	if p.readings == 0 && p.habits.Assignment != 0 {
+		_, assignment := fingerprints(state.Members)
+		l.sameOwners = assignment == p.habits.Assignment
+	}
+	p.readings, p.watched = p.readings+1, p.watched+l.watched
+	l.jitter = min(float64(max(p.habits.interval(), closeWatch/4))/float64(l.elapsed+1), 1)
+	if span := min(p.watched, p.rateSpan()); span > l.watched {
+		l.weight = float32(l.watched) / float32(span)
+	}
+	return l
+}
+
+func (p *Past) rateSpan() time.Duration { return max(rateSpan, 4*p.habits.Pauses.usual()) }
 
 // attend notes who, if anyone, is reading, and reports whether the commits jumped.
 func (p *Past) attend(state *GroupState, s step) (jumped bool) {
@@ -106,19 +153,22 @@ func (p *Past) attend(state *GroupState, s step) (jumped bool) {
 }
 
 // count adds a step's progress. What cannot be compared starts the count anew.
-func (p *Past) count(at time.Time, s step) *pace {
-	if len(p.tallies) == 0 || s.partial {
-		p.tallies = append(p.tallies[:0], tally{at: at})
+func (p *Past) count(s step) *pace {
+	n, span := len(p.tallies), p.rateSpan()
+	if n == 0 || s.partial {
+		p.tallies = append(p.tallies[:0], tally{at: p.watched})
 		return nil
 	}
-	last := p.tallies[len(p.tallies)-1]
-	last = tally{at, last.produced + s.produced, last.consumed + s.consumed}
+	last := tally{p.watched, p.tallies[n-1].produced + s.produced, p.tallies[n-1].consumed + s.consumed}
+	if n > 1 && p.tallies[n-1].at-p.tallies[n-2].at < span/talliesPerSpan {
+		p.tallies = p.tallies[:n-1]
+	}
 	p.tallies = append(p.tallies, last)
-	for len(p.tallies) > 2 && at.Sub(p.tallies[1].at) >= rateSpan {
-		p.tallies = p.tallies[1:]
+	for len(p.tallies) > 2 && last.at-p.tallies[1].at >= span {
+		p.tallies = slices.Delete(p.tallies, 0, 1)
 	}
 	first := p.tallies[0]
-	seconds := at.Sub(first.at).Seconds()
+	seconds := (last.at - first.at).Seconds()
 	if seconds <= 0 {
 		return nil
 	}
@@ -132,15 +182,23 @@ type step struct {
 	committed          bool // some commit is new or has moved
 	advanced           bool // some commit went forward
 	partial            bool // some log cannot be compared with its past
+
+	// pause is the longest wait that a commit ended, if paused. standing is the longest that goes on.
+	pause, standing time.Duration
+	paused          bool
 }
 
-func stepFrom(last *Observation, positions []Position) step {
-	s := step{places: make([]Place, 0, len(positions))}
-	for was, is := range last.Against(positions) {
+func (l *lap) step(last *Observation) step {
+	s := step{places: make([]Place, 0, len(l.Positions))}
+	for was, is := range last.Against(l.Positions) {
 		if is.Log == nil {
 			continue
 		}
-		s.addCommit(was, is)
+		i := len(s.places)
+		if is.watch = l.follow(was, &l.Positions[i]); l.Recent != nil && is.Readable() {
+			l.Recent.seed(&is.watch, i, &l.Positions[i], l.ReadAt)
+		}
+		s.addCommit(was, is, l.elapsed)
 		s.partial = s.partial || !is.Readable()
 		switch {
 		case !was.Readable():
@@ -154,20 +212,43 @@ func stepFrom(last *Observation, positions []Position) step {
 	return s
 }
 
-func (s *step) addCommit(was, is Place) {
+func (s *step) addCommit(was, is Place, elapsed time.Duration) {
 	if is.Committed == was.Committed || is.Committed == NoCommit {
+		if is.Committed != NoCommit {
+			s.standing = max(s.standing, is.watch.pause())
+		}
 		return
 	}
 	s.committed = true
 	if was.Committed == NoCommit || is.Committed < was.Committed {
 		return
 	}
-	s.advanced = true
-	if is.Readable() { // what was deleted, or lies past the end, was not consumed
-		from := was.Committed
-		if was.Readable() {
-			from = max(from, was.Log.Start)
-		}
-		s.consumed += max(min(is.Committed, is.Log.HighWatermark)-from, 0)
+	s.advanced, s.consumed = true, s.consumed+consumed(was, is)
+	if was.watch.moved { // else the start of the pause was not seen
+		pause := was.watch.pause()
+		s.pause, s.paused = max(s.pause, pause+min(pause, elapsed)), true
 	}
+}
+
+// pause is how long the commit has stood with records waiting.
+func (w *rowWatch) pause() time.Duration {
+	switch {
+	case w.waiting != forRecords:
+		return 0
+	case w.slack == forever:
+		return w.still.duration()
+	}
+	return min(w.still.duration(), w.waited+w.slack.duration()*time.Duration(min(w.waited, 1)))
+}
+
+// consumed leaves out what was deleted, or lies past the end.
+func consumed(was, is Place) int64 {
+	if was.Committed == NoCommit || !is.Readable() {
+		return 0
+	}
+	from := was.Committed
+	if was.Readable() {
+		from = max(from, was.Log.Start)
+	}
+	return max(min(is.Committed, is.Log.HighWatermark)-from, 0)
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"example.com/tidemark/internal/config"
 	"example.com/tidemark/internal/pattern"
 )
 
@@ -53,86 +52,21 @@ const (
 	ResetNone     OffsetReset = "none"
 )
 
-// offsetResets has librdkafka's words too.
-var offsetResets = map[string]OffsetReset{
-	"earliest": ResetEarliest, "smallest": ResetEarliest, "beginning": ResetEarliest,
-	"latest": ResetLatest, "largest": ResetLatest, "end": ResetLatest,
-	"none": ResetNone, "error": ResetNone,
-}
-
 // Policies are the entries under groups in tidemark.yaml that hold on one cluster, in order.
-type Policies []policyEntry
+type Policies []PolicyEntry
 
-type policyEntry struct {
-	match []pattern.Pattern
-	keys  []policyKey
+// PolicyEntry sets some keys for the groups that it matches.
+type PolicyEntry struct {
+	Match []pattern.Pattern
+	Keys  []PolicyKey
+	// Requires is set if one of the keys is required: true.
+	Requires bool
 }
 
-// policyKey is a Setting, and what it does to a policy at a time.
-type policyKey struct {
+// PolicyKey is a Setting, and what it does to a policy at a time.
+type PolicyKey struct {
 	Setting
-	apply func(p *Policy, now time.Time)
-}
-
-// NewPolicies checks all of a file's entries, and keeps those for the named cluster. The file may be nil.
-func NewPolicies(file *config.File, cluster string) (Policies, error) {
-	if file == nil {
-		return nil, nil
-	}
-	var policies Policies
-	for i, g := range file.Groups {
-		entry, err := newPolicyEntry(g, file.At("groups", i))
-		if err != nil {
-			return nil, err
-		}
-		if g.Clusters == nil || slices.Contains(g.Clusters, cluster) {
-			policies = append(policies, entry)
-		}
-	}
-	return policies, nil
-}
-
-func newPolicyEntry(g config.Group, at config.Place) (policyEntry, error) {
-	e := policyEntry{match: g.Match}
-	add := func(key, value string, apply func(*Policy, time.Time)) {
-		e.keys = append(e.keys, policyKey{Setting{Key: key, Value: value, Line: at.At(key).Line()}, apply})
-	}
-	if g.MaxTimeLag != nil {
-		add("max_time_lag", at.At("max_time_lag").Text(), func(p *Policy, _ time.Time) { p.MaxTimeLag = time.Duration(*g.MaxTimeLag) })
-	}
-	if g.Window != nil {
-		add("window", at.At("window").Text(), func(p *Policy, _ time.Time) { p.Window = time.Duration(*g.Window) })
-	}
-	if g.Required != nil {
-		add("required", at.At("required").Text(), func(p *Policy, _ time.Time) { p.Required = bool(*g.Required) })
-	}
-	if g.AutoOffsetReset != "" {
-		reset, known := offsetResets[strings.ToLower(g.AutoOffsetReset)]
-		if !known {
-			return e, at.At("auto_offset_reset").Errorf("%s is not one of earliest, latest, none", config.Quote(g.AutoOffsetReset))
-		}
-		add("auto_offset_reset", string(reset), func(p *Policy, _ time.Time) { p.AutoOffsetReset = reset })
-	}
-	if g.Ignore != nil {
-		add("ignore", at.At("ignore").Text(), func(p *Policy, _ time.Time) { p.Ignored = bool(*g.Ignore) })
-	}
-	if g.IgnoreUntil != nil {
-		add("ignore_until", g.IgnoreUntil.At.Format(time.RFC3339), func(p *Policy, now time.Time) {
-			if now.Before(g.IgnoreUntil.At) {
-				p.IgnoredUntil = g.IgnoreUntil.At
-			}
-		})
-	}
-	switch {
-	case len(g.Match) == 0:
-		return e, at.Errorf(`an entry needs match, with the names or patterns of its groups; "*" matches all`)
-	case len(e.keys) == 0:
-		return e, at.Errorf("this entry sets nothing")
-	case g.Ignore != nil && g.IgnoreUntil != nil:
-		return e, at.At("ignore_until").Errorf("give only one of ignore and ignore_until")
-	}
-	slices.SortStableFunc(e.keys, func(a, b policyKey) int { return a.Line - b.Line })
-	return e, nil
+	Apply func(p *Policy, now time.Time)
 }
 
 // consoleConsumers starts the names that Kafka's console consumer makes up, and leaves behind.
@@ -142,15 +76,15 @@ const consoleConsumers = "console-consumer-"
 func (r Rules) For(g *GroupState) Policy {
 	p := Policy{MaxTimeLag: r.MaxTimeLag, Window: r.Window, Ignored: strings.HasPrefix(g.Name, consoleConsumers) && len(g.Members) == 0}
 	for _, e := range r.Policies {
-		i := slices.IndexFunc(e.match, func(m pattern.Pattern) bool { return m.Matches(g.Name) })
+		i := slices.IndexFunc(e.Match, func(m pattern.Pattern) bool { return m.Matches(g.Name) })
 		if i < 0 {
 			continue
 		}
-		for _, key := range e.keys {
+		for _, key := range e.Keys {
 			if !p.Sets(key.Key) {
-				key.Match = e.match[i].String()
+				key.Match = e.Match[i].String()
 				p.Settings = append(p.Settings, key.Setting)
-				key.apply(&p, g.ReadAt)
+				key.Apply(&p, g.ReadAt)
 			}
 		}
 	}

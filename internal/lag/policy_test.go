@@ -10,6 +10,7 @@ import (
 
 	"example.com/tidemark/internal/config"
 	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/lag/policy"
 )
 
 func readPolicies(t *testing.T, yaml string) (lag.Policies, error) {
@@ -22,7 +23,7 @@ func readPolicies(t *testing.T, yaml string) (lag.Policies, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lag.NewPolicies(file, "prod")
+	return policy.Read(file, "prod")
 }
 
 func rulesFrom(t *testing.T, yaml string) lag.Rules {

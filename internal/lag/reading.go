@@ -13,12 +13,16 @@ const NoCommit = -1
 
 // Reading is what was read from a cluster.
 type Reading struct {
+	At     time.Time // just before the commits were read
 	Groups []GroupState
 	// Gaps say which groups, or which of their offsets, could not be read.
 	Gaps []string
 	// Notes say why some further figure is not known.
 	Notes []string
 
+	// AllGroups is set if no group was left out by name. Absent lists those that were asked for, and do not exist.
+	AllGroups bool
+	Absent    []string
 	// MayLackGroups is set if some broker did not list its groups.
 	MayLackGroups bool
 	// Unpicked holds the groups that exist, but read none of the chosen topics.
@@ -53,6 +57,7 @@ type GroupState struct {
 	Name         string
 	Type, State  string // empty if not known
 	ProtocolType string // empty if the group never had a member
+	Epoch        int32  // rises with each rebalance; 0 if the group has none
 	Members      []Member
 	Positions    []Position // by topic and partition
 	ReadAt       time.Time  // just before its commits were read
@@ -64,6 +69,10 @@ type GroupState struct {
 	OffsetRetention time.Duration
 	// Emptied is nil unless the record of a classic group's emptying was read.
 	Emptied *cluster.Emptied
+	// Recent is nil unless its history was read with this reading.
+	Recent *Recent
+
+	arrivals *Arrivals
 }
 
 // Member is a member of a group.
@@ -97,6 +106,8 @@ type Log struct {
 	// Retention is how long records are kept: 0 if for ever, or not known.
 	Retention   time.Duration
 	CompactOnly bool
+	// TombstoneRetention is the least time for which compaction keeps a delete; 0 if the log is not compacted.
+	TombstoneRetention time.Duration
 	// Capacity is about how many offsets retention.bytes keeps: 0 if there is no
 	// such limit, nothing is unread, or it is not known.
 	Capacity float64
@@ -143,6 +154,11 @@ type Backlog struct {
 	OldestExact bool
 	// NotBefore and NotAfter bound an Oldest that is an estimate. Each is zero unless it is proven.
 	NotBefore, NotAfter time.Time
+
+	// First is the offset of the first record; 0 if it was not read.
+	First int64
+	// Later is the earliest time found on the records after a first one that has no usable time; else zero.
+	Later time.Time
 
 	// Obstacle is why the first record's time was not read, and Err words it.
 	Obstacle Obstacle

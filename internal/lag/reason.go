@@ -16,6 +16,10 @@ func (j *evaluation) reason(g *Group, e *expiry) string {
 		return "Its commits could not be read: " + sentence(j.CommitsErr.Error())
 	case g.Verdict == Expiring:
 		return j.expiryReason(e)
+	case g.Verdict == Missing:
+		return "It is required, and has no members and no commits."
+	case g.Cause == RebalanceStorm:
+		return "It keeps rebalancing: " + j.stormEvidence() + j.lateness(g) + "."
 	case g.Verdict == Unknown && j.MembersErr != nil:
 		return "Its members could not be read: " + sentence(j.MembersErr.Error())
 	case j.Type == cluster.TypeShare:
@@ -24,18 +28,35 @@ func (j *evaluation) reason(g *Group, e *expiry) string {
 		return fmt.Sprintf("It is a %s group, with no offsets to judge.", j.ProtocolType)
 	case len(g.Rows) == 0:
 		return "It has no commits and no assigned partitions."
-	case g.Verdict == OK && g.caughtUp() && g.Lag != nil && *g.Lag > 0:
-		return fmt.Sprintf("Nothing is unread: the lag of %s is only transaction markers, aborted or pending records, or compacted gaps.", text.Count(*g.Lag))
-	case g.Verdict == OK && g.caughtUp():
-		return "Nothing is unread."
 	case g.Verdict == OK:
-		return fmt.Sprintf("No unread record is older than %s.", age(g.Worst()))
+		return j.healthReason(g)
 	}
 	worst := worstIndex(g.Rows)
-	return sentence(j.evidence(&j.Positions[worst], &g.Rows[worst]) + others(g))
+	s := j.subject(worst, &g.Rows[worst])
+	return sentence(j.evidence(&s) + j.causeEvidence(g, worst) + others(g))
 }
 
-func (j *evaluation) evidence(p *Position, r *Row) string {
+func (j *evaluation) healthReason(g *Group) string {
+	worst := g.Worst()
+	switch {
+	case g.caughtUp() && g.Lag != nil && *g.Lag > 0:
+		return fmt.Sprintf("Nothing is unread: the lag of %s is only transaction markers, aborted or pending records, or compacted gaps.", text.Count(*g.Lag))
+	case g.caughtUp():
+		return "Nothing is unread."
+	case worst.wait > j.MaxTimeLag && j.cadence > 0:
+		return fmt.Sprintf("It commits about every %s, and no unread record has waited longer than %s.", text.Duration(j.cadence), text.Duration(worst.wait))
+	case g.TimeLag != nil && g.TimeLag.Duration() > j.allowance:
+		return fmt.Sprintf("It is keeping up, though its unread records are dated up to %s ago: they were old when they were written.", text.Duration(g.TimeLag.Duration()))
+	case g.TimeLag == nil || worst.wait > g.TimeLag.Duration()+time.Second || *g.TimeLag == 0 && g.Waited != nil:
+		return fmt.Sprintf("No unread record was seen to wait longer than %s.", text.Duration(worst.wait))
+	case !g.TimeLagExact:
+		return fmt.Sprintf("No unread record is older than about %s.", text.Duration(g.TimeLag.Duration()))
+	}
+	return fmt.Sprintf("No unread record is older than %s.", text.Duration(g.TimeLag.Duration()))
+}
+
+func (j *evaluation) evidence(s *subject) string {
+	p, r := s.Position, s.row
 	where := fmt.Sprintf("%s:%d", r.Topic, r.Partition)
 	switch r.Verdict {
 	case DataLost:
@@ -46,23 +67,41 @@ func (j *evaluation) evidence(p *Position, r *Row) string {
 			return fmt.Sprintf("The backlog of %s on %s fills about %.0f%% of retention.bytes, so by estimate retention may delete unread records %s",
 				text.Plural(p.Log.HighWatermark-p.Next(), "offset"), where, 100*r.filled, j.whenFull(p, r))
 		}
+		if r.Cause == Tombstones {
+			return fmt.Sprintf("Compaction may remove tombstones that the group has not read on %s %s, as delete.retention.ms keeps them for %s; it would then miss those deletes, and %s",
+				where, Deadline(r.LossAt.Sub(j.ReadAt)), text.Duration(p.Log.TombstoneRetention), j.progress(s))
+		}
 		return fmt.Sprintf("Retention (%s) may delete the oldest unread record of %s %s; it is %s old, and %s",
-			text.Duration(p.Log.Retention), where, Deadline(r.LossAt.Sub(j.ReadAt)), age(r), j.progress(p))
+			text.Duration(p.Log.Retention), where, Deadline(r.LossAt.Sub(j.ReadAt)), age(r), j.progress(s))
 	case PastEnd:
 		return fmt.Sprintf("On %s the commit is %d but the log ends at %d, so a consumer will fall back on auto.offset.reset or pass over new records",
 			where, p.Committed, p.Log.HighWatermark)
 	case Blocked:
 		return fmt.Sprintf("A transaction that opened at offset %d of %s has held back %s for %s", p.Log.LastStable, where,
-			text.Plural(p.Log.HighWatermark-max(p.Next(), p.Log.LastStable), "offset"), text.Duration(j.ReadAt.Sub(p.Log.HeldSince)))
+			text.Plural(p.Log.HighWatermark-max(p.Next(), p.Log.LastStable), "offset"), text.Duration(s.wait))
 	case Uncommitted:
 		return fmt.Sprintf("The group has no commit on %s, which holds %s, so auto.offset.reset decides where it starts", where, unread(r))
 	case Unknown:
 		return fmt.Sprintf("Partition %s could not be judged: %s", where, strings.TrimSuffix(*r.Error, "."))
 	}
-	if r.Unread == nil {
-		return fmt.Sprintf("On %s the oldest unread record has waited %s, and %s", where, age(r), j.progress(p))
+	switch {
+	case r.Cause == NeverCommits:
+		return fmt.Sprintf("Records arrive on %s, which holds %s, and its owner, %s, has never committed there", where, unread(r), p.Owner.label())
+	case r.Unread == nil || *r.Unread == 0:
+		return fmt.Sprintf("On %s the oldest unread record has waited %s, and %s", where, s.waitText(), j.progress(s))
 	}
-	return fmt.Sprintf("On %s the oldest of %s has waited %s, and %s", where, unread(r), age(r), j.progress(p))
+	return fmt.Sprintf("On %s the oldest of %s has waited %s, and %s", where, unread(r), s.waitText(), j.progress(s))
+}
+
+func (s *subject) waitText() string {
+	switch wait := text.Duration(s.wait); {
+	case s.stamped && s.Backlog.Later.IsZero():
+		return age(s.row)
+	case !s.watch.dated():
+		return "at least " + wait
+	default:
+		return wait
+	}
 }
 
 func (j *evaluation) whenFull(p *Position, r *Row) string {
@@ -73,31 +112,101 @@ func (j *evaluation) whenFull(p *Position, r *Row) string {
 }
 
 // progress says who reads a partition, and how its commit moved.
-func (j *evaluation) progress(p *Position) string {
-	m := j.motion(p)
-	window := text.Duration(m.window)
+func (j *evaluation) progress(s *subject) string {
+	w := s.watch
+	stood := min(w.still.duration(), j.watched)
+	tenure, looping := j.crashLoop(w)
 	switch {
-	case m.moved < 0:
-		return fmt.Sprintf("the commit went back by %s in %s", text.Count(-m.moved), window)
-	case m.moved > 0 && m.grew > 0:
-		return fmt.Sprintf("in %s the commit advanced by %s but the backlog grew by %s", window, text.Count(m.moved), text.Count(m.grew))
-	case m.moved > 0 && m.grew < 0:
-		return fmt.Sprintf("in %s the backlog shrank by %s", window, text.Count(-m.grew))
-	case m.moved > 0:
-		return fmt.Sprintf("in %s the commit moved but the backlog did not shrink", window)
-	case p.Owner != nil && m.window > 0:
-		return fmt.Sprintf("its owner, %s, left the commit at %d for the %s watched", p.Owner.label(), p.Committed, window)
-	case p.Owner != nil:
-		return fmt.Sprintf("its owner, %s, was not watched for progress", p.Owner.label())
-	case m.window > 0:
-		return fmt.Sprintf("%s; the commit did not move in %s", j.whyUnowned(), window)
+	case j.moving(w):
+		return movement(w.trend)
+	case looping && j.rebalances.Storm != nil:
+		return fmt.Sprintf("the commit has stayed at %d while %s", s.Committed, j.stormEvidence())
+	case looping:
+		return fmt.Sprintf("%d owners in turn, one about every %s, have left the commit at %d%s", w.owners, text.Duration(tenure), s.Committed, latest(s.Owner))
+	case j.rebalancing():
+		return fmt.Sprintf("the group is held in a rebalance (%s)", j.State)
+	case s.Owner != nil && j.ownerHadItsChance(w):
+		return fmt.Sprintf("its owner, %s, left the commit at %d for the %s watched", s.Owner.label(), s.Committed, text.Duration(min(stood, w.owned.duration())))
+	case s.Owner != nil && j.watched > 0:
+		return fmt.Sprintf("its owner, %s, has not yet had time to commit", s.Owner.label())
+	case s.Owner != nil:
+		return fmt.Sprintf("its owner, %s, was not watched for progress", s.Owner.label())
+	case j.cadence > j.MaxTimeLag/2 && w.still.duration() > missedTwo(j.cadence):
+		return fmt.Sprintf("%s; it used to commit about every %s, and has not for %s", j.whyUnowned(), text.Duration(j.cadence), text.Duration(w.still.duration()))
+	case j.Window > 0 && stood >= j.windowAge():
+		return fmt.Sprintf("%s; the commit did not move in %s", j.whyUnowned(), text.Duration(stood))
 	}
 	return j.whyUnowned()
 }
 
+func movement(t *trend) string {
+	if t == nil || t.motion().moved == 0 {
+		return "the commit is moving"
+	}
+	m := t.motion()
+	over := text.Duration(m.over)
+	switch {
+	case m.moved < 0:
+		return fmt.Sprintf("the commit went back by %s in %s", text.Count(-m.moved), over)
+	case m.grew > 0 && t.growing():
+		return fmt.Sprintf("in %s the commit advanced by %s but the backlog grew by %s", over, text.Count(m.moved), text.Count(m.grew))
+	case m.grew < 0:
+		return fmt.Sprintf("in %s the backlog shrank by %s", over, text.Count(-m.grew))
+	}
+	return fmt.Sprintf("in %s the commit moved but the backlog did not shrink", over)
+}
+
+func latest(owner *Member) string {
+	if owner == nil {
+		return ""
+	}
+	return "; the latest is " + owner.label()
+}
+
+func (j *evaluation) stormEvidence() string {
+	s := j.rebalances.Storm
+	if s.Host == "" {
+		return fmt.Sprintf("it has done so %d times, about every %s, and no member was seen to leave", s.Times, text.Duration(s.Period))
+	}
+	who := Member{ClientID: s.ClientID, Host: s.Host}
+	return fmt.Sprintf("%s has left and joined again %d times, about every %s", who.label(), s.Times, text.Duration(s.Period))
+}
+
+// lateness adds what a storm costs.
+func (j *evaluation) lateness(g *Group) string {
+	if r := g.Worst(); r != nil && r.Verdict >= Behind {
+		return fmt.Sprintf("; records on %s:%d have waited %s", r.Topic, r.Partition, text.Duration(r.wait))
+	}
+	return ""
+}
+
+// causeEvidence says what the rest of the group shows about its worst row.
+func (j *evaluation) causeEvidence(g *Group, worst int) string {
+	var s string
+	switch g.Cause {
+	case PoisonRecord:
+		s = "; that member goes on committing its other partitions"
+	case OwnerHangs:
+		s = "; that member commits on none of its partitions"
+	case HotPartition:
+		s = "; it is a hot partition, which gets all of its topic's records"
+		if share := j.shareOfOthers(g, worst); share < 1000 {
+			s = fmt.Sprintf("; it is a hot partition, which gets %.0f times the records of the others", share)
+		}
+	case SlowMember:
+		s = fmt.Sprintf("; only its owner, %s, is slow", j.Positions[worst].Owner.label())
+	case TooFewConsumers:
+		s = fmt.Sprintf("; there are too few consumers: %s for %s", text.Plural(len(g.Members), "member"), text.Plural(len(g.Rows), "partition"))
+	}
+	if idle := g.IdleMembers(); idle > 0 && g.Verdict == FallingBehind {
+		s += fmt.Sprintf("; %d of its %d members %s idle, with no partition", idle, len(g.Members), map[bool]string{true: "is", false: "are"}[idle == 1])
+	}
+	return s
+}
+
 func (j *evaluation) whyUnowned() string {
 	switch {
-	case !j.ownersKnown():
+	case !j.ownersKnown:
 		return "it is not known whether a member owns it"
 	case len(j.Members) == 0:
 		return "the group has no members"

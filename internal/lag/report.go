@@ -28,13 +28,19 @@ type Group struct {
 	TimeLagExact    bool       `json:"time_lag_exact"`
 	TimeLagMin      *Seconds   `json:"time_lag_min_seconds"`
 	TimeLagMax      *Seconds   `json:"time_lag_max_seconds"`
+	Waited          *Seconds   `json:"waited_seconds"`
+	LastCommitAt    *time.Time `json:"last_commit_at"`
+	CommitInterval  *Seconds   `json:"commit_interval_seconds"`
 	OffsetsExpireAt *time.Time `json:"offsets_expire_at"`
 	Ignored         bool       `json:"ignored"`
 	Rows            []Row      `json:"partitions"`
 
 	// Policy is what it was judged by.
 	Policy Policy `json:"-"`
-	// Cause is that of its worst row.
+	// Allowance is how long its records may wait: the policy's limit, or more if it commits seldom.
+	Allowance  time.Duration `json:"-"`
+	Rebalances Rebalances    `json:"-"`
+	// Cause says more exactly what its trouble is.
 	Cause Cause `json:"-"`
 	// Unreadable is set if its members, its commits or any row could not be read.
 	Unreadable bool `json:"-"`
@@ -45,6 +51,8 @@ type Group struct {
 
 	// urgency is greater the sooner a row at risk may lose records. It outlives Rows, which the monitor drops.
 	urgency *int64
+	// unwatched is set if watching it for a window may change its verdict.
+	unwatched bool
 }
 
 // Row is a group's figures on one partition.
@@ -63,6 +71,7 @@ type Row struct {
 	TimeLagExact  bool       `json:"time_lag_exact"`
 	TimeLagMin    *Seconds   `json:"time_lag_min_seconds"`
 	TimeLagMax    *Seconds   `json:"time_lag_max_seconds"`
+	Waited        *Seconds   `json:"waited_seconds"`
 	LossAt        *time.Time `json:"loss_at"`
 	Verdict       Verdict    `json:"verdict"`
 	MemberID      *string    `json:"member_id"`
@@ -71,6 +80,10 @@ type Row struct {
 	Error         *string    `json:"error"`
 
 	Cause Cause `json:"-"`
+	// ProduceRate and ConsumeRate are offsets a second, and mean nothing while its group's rates are nil.
+	ProduceRate, ConsumeRate float64 `json:"-"`
+	// wait is how long it has waited, by the evidence that it was judged on.
+	wait time.Duration
 	// filled is the share of retention.bytes that its backlog takes; 0 if not known.
 	filled float64
 }
@@ -82,8 +95,6 @@ type Seconds float64
 func (s Seconds) Duration() time.Duration {
 	return time.Duration(float64(s) * float64(time.Second)).Round(time.Millisecond)
 }
-
-func over(lag *Seconds, limit time.Duration) bool { return lag != nil && lag.Duration() > limit }
 
 // Worst returns the row that is most in trouble, or nil if there are no rows.
 func (g *Group) Worst() *Row {
@@ -97,7 +108,7 @@ func worstIndex(rows []Row) int {
 	worst := 0
 	for i := range rows {
 		a, b := &rows[i], &rows[worst]
-		if cmp.Or(cmp.Compare(a.Verdict, b.Verdict), compareKnown(a.Lost, b.Lost), compareRisk(a, b), compareKnown(a.TimeLag, b.TimeLag)) > 0 {
+		if cmp.Or(cmp.Compare(a.Verdict, b.Verdict), compareKnown(a.Lost, b.Lost), compareRisk(a, b), cmp.Compare(a.wait, b.wait), compareKnown(a.TimeLag, b.TimeLag)) > 0 {
 			worst = i
 		}
 	}
@@ -109,21 +120,10 @@ func compareRisk(a, b *Row) int {
 	switch {
 	case a.Verdict != AtRisk || b.Verdict != AtRisk:
 		return 0
-	case a.Cause == RetentionByTime && b.Cause == RetentionByTime:
+	case a.Cause == b.Cause && a.Cause != RetentionBySize:
 		return b.LossAt.Compare(*a.LossAt)
 	}
 	return cmp.Or(cmp.Compare(b.Cause, a.Cause), cmp.Compare(a.filled, b.filled))
-}
-
-// Late names the groups with a time lag over the limit.
-func (r *Report) Late(limit time.Duration) []string {
-	var names []string
-	for i := range r.Groups {
-		if g := &r.Groups[i]; over(g.TimeLag, limit) {
-			names = append(names, g.Name)
-		}
-	}
-	return names
 }
 
 // Update takes over the groups and errors of a later report on some of the groups.

@@ -55,15 +55,20 @@ func (j *evaluation) addRates(g *Group) {
 		return
 	}
 	t := &g.Trend
-	if g.TimeLag != nil && !g.Unreadable && g.caughtUp() {
+	if g.TimeLag != nil && !g.Unreadable && g.Verdict != Blocked && g.caughtUp() {
 		t.CatchUp = new(Seconds(0))
 	}
 	if j.pace == nil {
 		return
 	}
 	t.ProduceRate, t.ConsumeRate = new(round(j.pace.produce)), new(round(j.pace.consume))
-	// A group that is stuck on one partition never catches up, whatever the others do.
-	if gain := j.pace.consume - j.pace.produce; t.CatchUp == nil && gain > 0 && !g.Unreadable && g.Verdict != Stuck && g.Verdict != Stopped {
+	// A small gain may be only the timing of commits. A group that stands on one partition never
+	// catches up, whatever the others do.
+	least := j.pace.consume / 4
+	if g.Verdict >= Behind {
+		least = j.pace.consume / 10
+	}
+	if gain := j.pace.consume - j.pace.produce; t.CatchUp == nil && gain > least && !g.Unreadable && (g.Verdict < FallingBehind || g.Verdict > PastEnd) {
 		t.CatchUp = new(Seconds(math.Ceil(j.offsetsLeft() / gain)))
 	}
 }
@@ -102,11 +107,7 @@ func (j *evaluation) untilFull(p *Position, r *Row) (wait time.Duration, known b
 	if left == 0 {
 		return 0, true
 	}
-	was, _ := j.oldest.Find(p.Log)
-	if !was.Readable() || !j.ReadAt.After(j.oldest.At) {
-		return 0, false
-	}
-	rate := float64(p.Log.HighWatermark-was.Log.HighWatermark) / j.ReadAt.Sub(j.oldest.At).Seconds()
+	rate := r.ProduceRate
 	if left >= rate*longestForecast.Seconds() {
 		return 0, false
 	}

@@ -79,13 +79,3 @@ func (v Verdict) Severity() Severity {
 	}
 	return Critical
 }
-
-// Cause tells apart the troubles that share a verdict and need different advice.
-type Cause uint8
-
-// The causes.
-const (
-	NoCause Cause = iota
-	RetentionByTime
-	RetentionBySize
-)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -45,8 +46,9 @@ func TestFiguresAreThoseOfStatus(t *testing.T) {
 				t.Fatalf("seed %d: %d groups, want %d", seed, len(got.Groups), len(want.Groups))
 			}
 			sameTime := cmp.Comparer(func(a, b lag.Seconds) bool { return math.Abs(float64(a-b)) < 5 })
+			byWatching := cmpopts.IgnoreFields(lag.Row{}, "Verdict", "Cause", "Waited", "wait", "ProduceRate", "ConsumeRate")
 			for _, w := range want.Groups {
-				if diff := cmp.Diff(w.Rows, got.Group(w.Name).WithRows().Rows, sameTime, cmp.AllowUnexported(lag.Row{})); diff != "" {
+				if diff := cmp.Diff(w.Rows, got.Group(w.Name).WithRows().Rows, sameTime, cmp.AllowUnexported(lag.Row{}), byWatching); diff != "" {
 					t.Fatalf("seed %d, group %s (-status +monitor):\n%s", seed, w.Name, diff)
 				}
 			}

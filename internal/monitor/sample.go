@@ -13,6 +13,7 @@ import (
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/lag/collect"
 	"example.com/tidemark/internal/monitor/history"
+	"example.com/tidemark/internal/pattern"
 )
 
 // mostUnsaved bounds the events that wait for a disk that cannot be written.
@@ -85,7 +86,7 @@ func (m *Monitor) read(ctx context.Context, s *Snapshot) (reading *lag.Reading, 
 		m.historyFailure = nil
 	}
 	s.Brokers = metadata.Brokers
-	if reading, err = m.collector.Collect(ctx, m.cluster, m.tracker.known()); err == nil && m.opts.AllPartitions {
+	if reading, err = m.collector.Collect(ctx, m.cluster, m.tracker.toAskFor()); err == nil && m.opts.AllPartitions {
 		m.readPartitions(ctx, s)
 	}
 	return reading, err
@@ -106,6 +107,7 @@ func (m *Monitor) adopt(store *history.Store) error {
 	m.tracker, m.unsaved = newTracker(&m.opts, states), nil
 	m.restoreSparks()
 	m.collector = &collect.Collector{Budget: collect.DefaultBudget, PickGroup: m.opts.picksGroup, MaxTimeLag: m.opts.MaxTimeLag, Now: m.opts.Now}
+	m.collector.PicksSome = !m.opts.Groups.All() || m.opts.Shard != pattern.Shard{}
 	if !m.opts.Topics.All() {
 		m.collector.PickTopic = m.opts.Topics.Picks
 	}

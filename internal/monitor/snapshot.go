@@ -43,6 +43,7 @@ type Snapshot struct {
 	Expired []Expiry
 
 	byName     map[string]*Group
+	rules      lag.Rules
 	superseded chan struct{}
 }
 

@@ -11,7 +11,7 @@ import (
 func (t *groupState) stored() history.State {
 	state := history.State{
 		Group: []byte(t.name), ReadAt: t.readAt(), Verdict: t.verdict, Since: t.since, Members: t.members, Assignment: t.assignment,
-		Attended: t.past.Attended, ActiveAt: t.past.ActiveAt, Unattended: t.past.Unattended,
+		Attended: t.past.Attended, ActiveAt: t.past.ActiveAt, Unattended: t.past.Unattended, Habits: t.past.Habits(),
 		Unread: t.hadUnread, ExpireAt: t.expireAt, LostTotal: t.lostTotal, Loss: t.loss, Expiry: t.expiry, Gone: t.gone,
 	}
 	for _, p := range t.past.Last.Places {
@@ -47,9 +47,11 @@ func restore(state history.State, logs map[lag.Log]*lag.Log) *groupState {
 			last.Places = append(last.Places, lag.Place{Log: logs[log], Committed: o.Committed[i]})
 		}
 	}
+	past := lag.Past{Last: last, ActiveAt: state.ActiveAt, Attended: state.Attended, Unattended: state.Unattended}
+	past.Restore(state.Habits)
 	return &groupState{
 		name: string(state.Group), topics: lag.TopicsOf(last.Places), savedAt: state.ReadAt,
-		past:    lag.Past{Last: last, ActiveAt: state.ActiveAt, Attended: state.Attended, Unattended: state.Unattended},
+		past:    past,
 		verdict: state.Verdict, since: state.Since, members: state.Members, assignment: state.Assignment,
 		hadUnread: state.Unread, expireAt: state.ExpireAt, lostTotal: state.LostTotal, loss: state.Loss, expiry: state.Expiry, gone: state.Gone,
 	}

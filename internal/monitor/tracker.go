@@ -25,7 +25,9 @@ type tracker struct {
 	groups map[string]*groupState
 	forget []string // groups whose stored states are to go
 
-	evaluator lag.Evaluator
+	evaluator    lag.Evaluator
+	arrivals     lag.Arrivals
+	missingSince map[string]time.Time
 }
 
 func newTracker(opts *Options, states []history.State) *tracker {
@@ -70,6 +72,7 @@ func (k *tracker) blindReading(at time.Time, cause error) *lag.Reading {
 func (k *tracker) enter(s *Snapshot, reading *lag.Reading) history.Sample {
 	c := &eventLog{at: s.At, reading: reading}
 	sample := history.Sample{At: s.At, Points: make(map[string]history.Point, len(reading.Groups))}
+	k.arrivals.Observe(reading)
 	s.byName = make(map[string]*Group, len(reading.Groups))
 	for i := range reading.Groups {
 		state := &reading.Groups[i]
@@ -85,6 +88,7 @@ func (k *tracker) enter(s *Snapshot, reading *lag.Reading) history.Sample {
 	}
 	s.Groups = slices.SortedFunc(maps.Values(s.byName), func(a, b *Group) int { return lag.WorstFirst(&a.Group, &b.Group) })
 	sample.States = k.settle(s, reading, c)
+	k.addMissing(s, reading)
 	sample.Events, sample.Forget = c.events, k.forget
 	return sample
 }
@@ -112,7 +116,7 @@ func (k *tracker) settle(s *Snapshot, reading *lag.Reading, c *eventLog) (states
 			k.drop(name)
 			continue
 		}
-		if t.changed || t.readAt().Sub(t.savedAt) >= saveEvery {
+		if t.changed || t.readAt().Sub(t.savedAt).Abs() >= saveEvery {
 			states = append(states, t.stored())
 		}
 	}

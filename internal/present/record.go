@@ -79,6 +79,9 @@ func schemaID(data []byte) *int32 {
 // Text returns the record as labelled lines, with nothing that a terminal would act on.
 func (v Record) Text(now time.Time) string {
 	when := "none"
+	if cluster.TimeOverflowed(v.record.Timestamp) {
+		when = "not a usable time: it is too large to be in milliseconds"
+	}
 	if v.Timestamp != nil {
 		when = v.Timestamp.Format("2006-01-02T15:04:05.000Z07:00")
 		if age := now.Sub(*v.Timestamp); age >= 0 {

@@ -188,7 +188,7 @@ func (read pendingRead) absorb(got cluster.Backlog, now time.Time) bool {
 	case got.First != nil && got.First.Time.IsZero():
 		backlog.Obstacle, backlog.Err = lag.NoTimestamp, errNoTimestamp
 	case got.First != nil:
-		backlog.Oldest, backlog.OldestExact = got.First.Time, true
+		backlog.Oldest, backlog.OldestExact, backlog.First = got.First.Time, true, got.First.Offset
 	}
 	if read.from == read.start {
 		read.trusted = now.Add(trustLong)
@@ -206,4 +206,4 @@ func cutShort(err error) bool {
 	return errors.Is(err, cluster.ErrBudget) || errors.Is(err, errOutOfTime)
 }
 
-var errNoTimestamp = errors.New("the oldest unread record has no timestamp")
+var errNoTimestamp = errors.New("the oldest unread record has no usable timestamp")

@@ -14,11 +14,12 @@ func (r *round) readCapacity(ctx context.Context) {
 			limited = append(limited, p)
 		}
 	}
+	starts := r.localStarts(ctx, limited)
 	for p, size := range r.cluster.LogSizes(ctx, limited) {
 		if log := r.current[p]; size.Err != nil {
 			r.notes.add("no forecast of loss by size is possible for", "partition", p.String(), size.Err)
-		} else if size.Value > 0 {
-			log.Capacity = float64(r.sizeLimits[p.Topic]) / float64(size.Value) * float64(log.HighWatermark-log.Start)
+		} else if start, known := starts[p]; known && size.Value > 0 && start < log.HighWatermark {
+			log.Capacity = float64(r.sizeLimits[p.Topic]) / float64(size.Value) * float64(log.HighWatermark-start)
 		}
 	}
 }

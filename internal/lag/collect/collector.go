@@ -29,6 +29,8 @@ type Collector struct {
 	Groups, Topics []string
 	// PickGroup and PickTopic, if set, choose among all.
 	PickGroup, PickTopic func(name string) bool
+	// PicksSome says that PickGroup may leave groups out.
+	PicksSome bool
 
 	// Budget is the most bytes of records to fetch at first, and in each minute after
 	// that, or cluster.NoBudget. A quarter is set aside for the offsets topic, and a
@@ -45,6 +47,7 @@ type Collector struct {
 	lastReads int // how many the last round planned
 	logs      map[cluster.Partition]*logMemory
 	expiries  map[string]*expiryMemory
+	evidenceMemory
 }
 
 // Known names what was there before. Such groups are asked for even if they are not
@@ -60,8 +63,9 @@ func (c *Collector) Collect(ctx context.Context, from *cluster.Cluster, known Kn
 	if err != nil {
 		return nil, err
 	}
+	r.forgetTheFuture()
 	r.budget = c.budgetAt(r.at)
-	return r.read(ctx, listed, known.Topics), nil
+	return r.addEvidence(ctx, r.read(ctx, listed, known.Topics), true), nil
 }
 
 // Refresh reads some groups of a reading again, with the whole budget. It leaves out
@@ -73,7 +77,7 @@ func (c *Collector) Refresh(ctx context.Context, from *cluster.Cluster, before *
 	for i := range before.Groups {
 		unreadable[before.Groups[i].Name] = unreadableParts(&before.Groups[i])
 	}
-	again := &lag.Reading{Groups: slices.DeleteFunc(r.read(ctx, listed, nil).Groups, func(g lag.GroupState) bool {
+	again := &lag.Reading{Groups: slices.DeleteFunc(r.addEvidence(ctx, r.read(ctx, listed, nil), false).Groups, func(g lag.GroupState) bool {
 		return g.CommitsErr != nil || unreadableParts(&g) > unreadable[g.Name]
 	})}
 	if missed := len(groups) - len(again.Groups); missed > 0 {
@@ -116,6 +120,7 @@ type round struct {
 	picked      map[string]bool // by topic
 	current     map[cluster.Partition]*lag.Log
 	sizeLimits  map[string]int64 // retention.bytes, by topic
+	tiered      map[string]bool  // by topic
 	gaps, notes errorSet
 }
 
@@ -128,7 +133,7 @@ type group struct {
 func (c *Collector) newRound(from *cluster.Cluster, named []string) *round {
 	return &round{
 		Collector: c, cluster: from, named: named, budget: c.Budget,
-		picked: map[string]bool{}, current: map[cluster.Partition]*lag.Log{}, sizeLimits: map[string]int64{},
+		picked: map[string]bool{}, current: map[cluster.Partition]*lag.Log{}, sizeLimits: map[string]int64{}, tiered: map[string]bool{},
 	}
 }
 

@@ -78,6 +78,7 @@ func (r *round) findShareGroups(ctx context.Context, described map[string]cluste
 // newGroup returns nil for a group that does not exist, or no longer does.
 func (r *round) newGroup(name string, listed cluster.ListedGroup, d cluster.Result[cluster.Group], commits cluster.Result[[]cluster.Commit]) *group {
 	if errors.Is(d.Err, cluster.ErrGroupNotFound) && len(commits.Value) == 0 {
+		r.reading.Absent = append(r.reading.Absent, name)
 		if len(r.named) > 0 {
 			r.gaps.add(fmt.Sprintf("cannot read group %q", name), "", "", d.Err)
 		}
@@ -98,6 +99,7 @@ func (r *round) newGroup(name string, listed cluster.ListedGroup, d cluster.Resu
 	}
 	if d.Err == nil && listed.Type != cluster.TypeShare {
 		g.Type, g.State, g.ProtocolType = d.Value.Type, d.Value.State, d.Value.ProtocolType
+		g.Epoch = max(d.Value.Epoch, 0)
 		for _, m := range d.Value.Members {
 			g.Members = append(g.Members, memberFrom(m))
 		}

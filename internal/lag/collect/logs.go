@@ -39,7 +39,9 @@ func (r *round) readLogs(ctx context.Context, knownTopics []string) {
 	topics := slices.Collect(maps.Keys(wanted))
 	var configs map[string]cluster.Result[cluster.Config]
 	var wg sync.WaitGroup
-	wg.Go(func() { configs = r.cluster.TopicConfigs(ctx, topics, cleanupPolicy, retentionMillis, retentionBytes) })
+	wg.Go(func() {
+		configs = r.cluster.TopicConfigs(ctx, topics, cleanupPolicy, retentionMillis, retentionBytes, deleteRetention, minCompactionLag, remoteStorage)
+	})
 
 	m, err := r.cluster.Metadata(ctx, slices.Concat(topics, knownTopics, []string{cluster.OffsetsTopic})...)
 	r.reading.Topics = make(map[string]lag.Topic, len(m.Topics))
@@ -73,14 +75,14 @@ func (r *round) readLogs(ctx context.Context, knownTopics []string) {
 func (r *round) applyConfigs(configs map[string]cluster.Result[cluster.Config]) {
 	for topic, config := range configs {
 		if limit, ok := config.Value.Int(retentionBytes); ok && limit >= 0 && strings.Contains(config.Value[cleanupPolicy], "delete") {
-			r.sizeLimits[topic] = max(limit, 1)
+			r.sizeLimits[topic], r.tiered[topic] = max(limit, 1), config.Value[remoteStorage] == "true"
 		}
 	}
 	missed := map[string]error{}
 	for _, log := range r.current {
 		config := configs[log.Topic]
 		millis, ok := config.Value.Int(retentionMillis)
-		log.CompactOnly = compactOnly(config.Value)
+		log.CompactOnly, log.TombstoneRetention = compactOnly(config.Value), tombstoneRetention(config.Value)
 		switch {
 		case log.Err != nil:
 		case config.Err != nil || !ok:

@@ -98,6 +98,9 @@ func (m *machine) raise(key string, n notice, now time.Time) {
 	if !i.ClearAt.IsZero() {
 		i.ClearAt, m.changed = time.Time{}, true
 	}
+	if i.Notice.StartedAt.After(now) { // the clock was put back
+		i.Notice.StartedAt, m.changed = now.Truncate(time.Millisecond), true
+	}
 	if i.Announced && (n.Verdict == nil || *n.Verdict <= *i.Notice.Verdict) {
 		return
 	}
@@ -122,7 +125,7 @@ func (m *machine) resolve(key string, i *incident, outcome string, now time.Time
 	case outcome == "":
 		m.changed, i.ClearAt = m.changed || !i.ClearAt.IsZero(), time.Time{}
 		return
-	case i.ClearAt.IsZero():
+	case i.ClearAt.IsZero() || i.ClearAt.After(now):
 		i.ClearAt, m.changed = now, true
 	}
 	if i.Announced && now.Sub(i.ClearAt) < m.route.hold {
@@ -155,7 +158,7 @@ func (r *route) troubles(s *monitor.Snapshot) map[string]notice {
 		}
 	}
 	for _, e := range s.Expired {
-		if r.groups.Picks(e.Group) {
+		if r.groups.Picks(e.Group) && !s.Ignores(e.Group) {
 			troubles[keyOf(expiredAlert, e.Group)] = notice{
 				Alert: expiredAlert, Group: &e.Group, Severity: "critical", Summary: "Group " + text.Safe(e.Group) + " has lost its offsets", Reason: e.Text,
 			}
@@ -204,7 +207,7 @@ func (r *route) outcome(s *monitor.Snapshot, group string, i *incident, troubles
 		return "All groups can be read again."
 	case !r.groups.Picks(group):
 		return "The group is no longer routed here."
-	case g != nil && g.Ignored:
+	case s.Ignores(group):
 		return "The group is now ignored."
 	case i.Notice.Alert == expiredAlert && g != nil && g.Lag != nil && s.At.Sub(i.Notice.StartedAt) <= monitor.ExpiryShown:
 		return "The group has commits now. What it skipped is not brought back."

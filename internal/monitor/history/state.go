@@ -31,7 +31,8 @@ type State struct {
 	// ActiveAt is when it was last seen to have members or to commit.
 	ActiveAt time.Time `json:"active_at,omitzero"`
 	// Unattended counts a run of advances that no member made.
-	Unattended int `json:"unattended,omitempty"`
+	Unattended int        `json:"unattended,omitempty"`
+	Habits     lag.Habits `json:"habits,omitzero"`
 	// Unread is false if nothing but markers and gaps lay past its commits.
 	Unread bool `json:"unread,omitempty"`
 	// ExpireAt is when its commits could first expire, if that was known.
