@@ -42,9 +42,10 @@ fuzz:
 		done; \
 	done
 
-# Many more random histories of changes and undos than go test runs.
+# Many more random histories of changes, undos and compactions than go test runs.
 undo:
 	go test ./internal/change -run TestUndoRestoresEverything -seeds 500 -timeout 60m
+	go test ./internal/timeline/offsetslog -run TrueCommit -seeds 500 -timeout 60m
 
 # Power cuts, full disks and shortages of file handles, at every step of the broker's seeded workloads.
 powercut:

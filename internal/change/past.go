@@ -173,7 +173,7 @@ func (e *Engine) onNewLog(ctx context.Context, commits []timeline.Held, removedA
 		if err != nil {
 			return nil, err
 		}
-		if c.Offset > step.Log.End || c.Offset > 0 && written[c.Partition] == 0 {
+		if c.Offset > step.Log.End || c.Offset > step.Log.Start && written[c.Partition] == step.Log.Start {
 			return &c, nil
 		}
 	}

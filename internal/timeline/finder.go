@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -65,10 +66,10 @@ type groupTrail struct {
 }
 
 type lastCommit struct {
-	offset  int64
-	topicID [16]byte
-	at      time.Time
-	act     int
+	offset        int64
+	topicID       [16]byte
+	at, expiresAt time.Time
+	act           int
 }
 
 // Add takes the next record.
@@ -117,11 +118,14 @@ func (g *groupTrail) commit(last *lastCommit, r *Record) {
 	case r.Commit.Offset > last.offset && !reading:
 		extend(&g.forward, Jump, r, last.offset, r.Commit.Offset)
 	}
-	*last = lastCommit{offset: r.Commit.Offset, topicID: r.TopicID, at: r.At, act: g.act}
+	*last = lastCommit{offset: r.Commit.Offset, topicID: r.TopicID, at: r.At, expiresAt: r.ExpiresAt, act: g.act}
 }
 
 func (g *groupTrail) remove(last *lastCommit, r *Record) {
 	idle := r.At.Sub(later(last.at, g.emptied))
+	if !last.expiresAt.IsZero() && !r.At.Before(last.expiresAt) {
+		idle = math.MaxInt64 // past any retention
+	}
 	if extend(&g.removal, Deleted, r, last.offset, last.offset); g.removal.topicIDs == nil {
 		g.removal.topicIDs, g.removal.idle = map[string][16]byte{}, idle
 	}

@@ -20,7 +20,7 @@ type Held struct {
 	Certain bool
 	// RemovedAt is the first time after that at which the partition lost its commit, if any.
 	RemovedAt time.Time
-	// RenewedAt is its first commit after that removal, or on another topic of the name, if any.
+	// RenewedAt is the last time after that at which it may have begun on a new topic of the name, if any.
 	RenewedAt time.Time
 }
 
@@ -44,6 +44,8 @@ type partitionPast struct {
 	next     *doubt    // the first of them
 	doubt    *doubt    // those that may have come before the time
 	nextMade time.Time // the first commit after the time
+	topicID  [16]byte  // of the latest commit
+	removed  bool      // by the latest record
 }
 
 // doubt sums up records that may or may not have been in force.
@@ -113,8 +115,15 @@ func (past *partitionPast) addLater(r *Record, t time.Time) {
 	if !committed && past.held.RemovedAt.IsZero() {
 		past.held.RemovedAt = r.At
 	}
-	if held := &past.held; committed && held.RenewedAt.IsZero() && (!held.RemovedAt.IsZero() || otherTopic(held.TopicID, r.TopicID)) {
-		held.RenewedAt = r.At
+	if !past.passed {
+		past.topicID = past.held.TopicID
+	}
+	// With no topic ids, any removal may have been the topic's.
+	if committed && (otherTopic(past.topicID, r.TopicID) || past.removed && (past.topicID == [16]byte{} || r.TopicID == [16]byte{})) {
+		past.held.RenewedAt = r.At
+	}
+	if past.removed = !committed; committed {
+		past.topicID = r.TopicID
 	}
 	if committed && past.nextMade.IsZero() {
 		past.nextMade = r.At

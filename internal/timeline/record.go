@@ -29,6 +29,8 @@ type Record struct {
 	Commit cluster.Commit
 	// TopicID is that of the commit's topic, or zero if the source does not have it.
 	TopicID [16]byte
+	// ExpiresAt is set only for a commit whose client chose its own retention.
+	ExpiresAt time.Time
 	// Members is all of them, for Settled.
 	Members []Member
 	// Orphaned is the partitions of the members that left, for Settled. It is nil if the

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -32,6 +33,7 @@ func TestRunbook(t *testing.T) {
 			return []commits{{s.p0: at(10), s.p1: at(10)}}
 		},
 	}
+	maps.Copy(jobs, historyJobs)
 	for _, section := range strings.Split(string(page), "\n## ")[1:] {
 		job, _, _ := strings.Cut(section, " ")
 		t.Run(job, func(t *testing.T) {
@@ -39,7 +41,7 @@ func TestRunbook(t *testing.T) {
 				states := jobs[job](s)
 				shell := s.shell().In(t.TempDir())
 				for _, m := range runbookCommand.FindAllStringSubmatch(section, -1) {
-					shell.WithArgs(strings.NewReplacer("billing", s.name, "orders", s.name).Replace(m[1])).Output(t)
+					s.noteTime(shell.WithArgs(s.withTime(strings.NewReplacer("billing", s.name, "orders", s.name).Replace(m[1]))).Output(t))
 					if strings.Contains(m[1], "--execute") {
 						s.expect(states[0])
 						states = states[1:]

@@ -22,7 +22,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	harness.Main(m, harness.Setting("log.cleaner.backoff.ms", "100"))
+	harness.Main(m, harness.Setting("log.cleaner.backoff.ms", "100"), harness.Setting("offsets.retention.check.interval.ms", "500"))
 }
 
 type commits = changetest.Commits
@@ -45,6 +45,7 @@ type scene struct {
 	name       string
 	p0, p1, p2 string
 	first      commits
+	asOf       string // the time that a runbook's --as-of stands for
 }
 
 func onBoth(t *testing.T, scenario func(*testing.T, *scene)) {

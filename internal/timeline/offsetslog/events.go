@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"example.com/tidemark/internal/cluster"
@@ -31,6 +32,7 @@ func (s Source) Events(ctx context.Context, groups []string, since, now time.Tim
 		seen = true
 		finder.Add(r)
 	}
+	s.topicNames = sync.OnceValue(func() map[[16]byte]string { return topicNames(ctx, s.Cluster) })
 	var covered map[string]cluster.Result[timeline.Coverage]
 	var found Timeline
 	var err error

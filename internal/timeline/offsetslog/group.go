@@ -20,11 +20,11 @@ type groupLog struct {
 	out   timeline.Record // reused, to save an allocation a record
 	err   error
 
-	latest    time.Time
-	wholeFrom time.Time                   // if later than its partition's
-	written   map[cluster.Partition]int64 // the offset of the record in force
-	expected  []cluster.Commit            // what the coordinator has now
-	topics    map[[16]byte]string
+	latest     time.Time
+	wholeFrom  time.Time                   // if later than its partition's
+	written    map[cluster.Partition]int64 // the offset of the record in force
+	expected   []cluster.Commit            // what the coordinator has now
+	topicNames func() map[[16]byte]string
 
 	members  map[string]*member
 	classic  bool
@@ -43,7 +43,7 @@ type member struct {
 func newGroupLog(name string, visit func(*timeline.Record)) *groupLog {
 	return &groupLog{
 		name: name, visit: visit,
-		written: map[cluster.Partition]int64{}, topics: map[[16]byte]string{}, members: map[string]*member{},
+		written: map[cluster.Partition]int64{}, members: map[string]*member{},
 	}
 }
 
@@ -87,10 +87,7 @@ func (g *groupLog) applyCommit(r *cluster.GroupRecord, offset int64, stamp time.
 		return // A transaction never overrides a commit that was made while it was open.
 	}
 	g.written[p] = offset
-	if r.TopicID != [16]byte{} {
-		g.topics[r.TopicID] = p.Topic
-	}
-	g.out = timeline.Record{Fact: timeline.Committed, Commit: r.Commit, TopicID: r.TopicID}
+	g.out = timeline.Record{Fact: timeline.Committed, Commit: r.Commit, TopicID: r.TopicID, ExpiresAt: r.Stored.ExpiresAt}
 	if r.Deleted || r.Commit.Offset < 0 { // Clients take a negative offset for no commit.
 		g.out = timeline.Record{Fact: timeline.Removed, Commit: cluster.Commit{Partition: p}}
 	}
@@ -132,8 +129,11 @@ func (g *groupLog) applyMember(r *cluster.GroupRecord, stamp time.Time) {
 func (g *groupLog) orphan(m *member) {
 	g.orphaned, g.unknown = append(g.orphaned, m.assigned...), g.unknown || !m.known
 	for id, numbers := range m.held {
-		topic, named := g.topics[id]
-		g.unknown = g.unknown || !named
+		var topic string
+		if g.topicNames != nil {
+			topic = g.topicNames()[id]
+		}
+		g.unknown = g.unknown || topic == ""
 		for _, n := range numbers {
 			g.orphaned = append(g.orphaned, cluster.Partition{Topic: topic, ID: n})
 		}

@@ -64,3 +64,12 @@ func endsAt(ctx context.Context, c *cluster.Cluster, partitions []cluster.Partit
 	}
 	return ends
 }
+
+func topicNames(ctx context.Context, c *cluster.Cluster) map[[16]byte]string {
+	topics, _ := c.DescribeTopics(ctx) // Without them, a bound on repeats is only looser.
+	names := make(map[[16]byte]string, len(topics))
+	for _, t := range topics {
+		names[t.TopicID] = *t.Topic
+	}
+	return names
+}

@@ -19,6 +19,7 @@ const commitMarker = 1
 // of some groups, as a coordinator that loads it would. It does no I/O.
 type reader struct {
 	visit      func(*timeline.Record)
+	topicNames func() map[[16]byte]string
 	groups     map[string]*groupLog
 	everyGroup bool
 	cleaning   cleaning
@@ -38,12 +39,13 @@ type pendingCommit struct {
 	offset int64
 }
 
-func newReader(visit func(*timeline.Record)) *reader {
-	return &reader{visit: visit, groups: map[string]*groupLog{}, cleaning: newCleaning(), open: map[int64]transaction{}}
+func newReader(visit func(*timeline.Record), topicNames func() map[[16]byte]string) *reader {
+	return &reader{visit: visit, topicNames: topicNames, groups: map[string]*groupLog{}, cleaning: newCleaning(), open: map[int64]transaction{}}
 }
 
 func (r *reader) follow(name string) *groupLog {
 	r.groups[name] = newGroupLog(name, r.visit)
+	r.groups[name].topicNames = r.topicNames
 	return r.groups[name]
 }
 

@@ -35,6 +35,9 @@ type Source struct {
 	Cluster *cluster.Cluster
 	// Progress, if set, is told how far the reading is.
 	Progress func(doing string)
+
+	// topicNames, if set, names topics by id, as a KIP-848 member's partitions need.
+	topicNames func() map[[16]byte]string
 }
 
 // Replay implements timeline.Source.
@@ -53,7 +56,7 @@ func (s Source) Replay(ctx context.Context, groups []string, visit func(*timelin
 		default:
 			home := cluster.OffsetsPartition(name, count)
 			if readers[home] == nil {
-				readers[home] = newReader(visit)
+				readers[home] = newReader(visit, s.topicNames)
 			}
 			readers[home].follow(name).expect(present[name].Value)
 		}
@@ -78,7 +81,7 @@ func (s Source) ReplayAll(ctx context.Context, visit func(*timeline.Record)) (ma
 	}
 	readers := map[cluster.Partition]*reader{}
 	for id := range int32(count) {
-		r := newReader(visit)
+		r := newReader(visit, s.topicNames)
 		r.everyGroup = true
 		readers[cluster.Partition{Topic: cluster.OffsetsTopic, ID: id}] = r
 	}

@@ -1,0 +1,173 @@
+package change
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/tidemark/internal/change/changetest"
+	"example.com/tidemark/internal/cluster"
+	"example.com/tidemark/internal/timeline"
+	"example.com/tidemark/test/harness"
+)
+
+// TestHistoryOnClustersOfItsOwn needs short sessions, and compacts the offsets topic.
+func TestHistoryOnClustersOfItsOwn(t *testing.T) {
+	t.Parallel()
+	for kind, start := range map[harness.Kind]func(testing.TB, ...harness.Option) *harness.Cluster{harness.Kafka: harness.StartKafka, harness.Embedded: harness.StartEmbedded} {
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			c := start(t, harness.Setting("log.cleaner.backoff.ms", "100"), harness.Setting("log.initial.task.delay.ms", "0"),
+				harness.Setting("group.consumer.min.session.timeout.ms", "6000"), harness.Setting("group.consumer.session.timeout.ms", "6000"))
+			t.Run("a member dies", func(t *testing.T) {
+				for name, protocol := range protocols {
+					t.Run(name, func(t *testing.T) {
+						t.Parallel()
+						aMemberDies(t, newScene(t, c), protocol)
+					})
+				}
+			})
+			t.Run("compaction", func(t *testing.T) { afterCompaction(t, newScene(t, c)) })
+		})
+	}
+}
+
+// cable is a client's connections, which can be cut for good.
+type cable struct {
+	mu    sync.Mutex
+	conns []net.Conn
+	dead  bool
+}
+
+func (c *cable) dial(ctx context.Context, network, addr string) (net.Conn, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.dead {
+		return nil, errors.New("the cable is cut")
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+	if err == nil {
+		c.conns = append(c.conns, conn)
+	}
+	return conn, err
+}
+
+func (c *cable) cut() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.dead = true
+	for _, conn := range c.conns {
+		conn.Close()
+	}
+}
+
+// aMemberDies after it has read 50 records past its commit. The other member has a backlog
+// of its own, which is not read again.
+func aMemberDies(t *testing.T, s *scene, protocol []kgo.Opt) {
+	topic, wire := s.name+"-own", &cable{}
+	s.cluster.CreateTopic(t, topic, 1, "retention.ms=-1")
+	s.Fill(topic, 0, 150, nine)
+	s.Commit(s.name, topic, 0, at(100))
+	s.join(s.name, protocol)
+	doomed := s.join(topic, append([]kgo.Opt{kgo.ClientID("doomed"), kgo.Dialer(wire.dial), kgo.SessionTimeout(6 * time.Second),
+		kgo.HeartbeatInterval(500 * time.Millisecond), kgo.RetryTimeout(time.Second)}, protocol...))
+	for read := 0; read < 50; {
+		fetches := doomed.PollFetches(harness.Context(t))
+		s.Must(fetches.Err())
+		read += fetches.NumRecords()
+	}
+	wire.cut()
+	harness.Eventually(t, "the member to be missed", func() error {
+		if e := s.events()[0]; len(e.Left) == 0 {
+			return errors.New(e.Summary)
+		}
+		return nil
+	})
+	saysText(t, s.latest(timeline.Rebalance, "0: 100 to 150, -").Summary, "from 2 to 1 member", "Left: doomed on 127.0.0.1.", "At most 50 records")
+	says(t, s.group(0, "events"), "Joined: doomed on 127.0.0.1.", "Joined: worker-7 on 127.0.0.1.")
+}
+
+func afterCompaction(t *testing.T, s *scene) {
+	s.Commit(s.name, s.name, 1, at(1))
+	cleaned := instant()
+	s.Commit(s.name, s.name, 1, at(2))
+	instant()
+	s.Commit(s.name, s.name, 1, at(3))
+	setCompaction := func(millis, ratio string) {
+		altered, err := s.Admin.AlterTopicConfigs(t.Context(),
+			[]kadm.AlterConfig{{Name: "segment.ms", Value: &millis}, {Name: "min.cleanable.dirty.ratio", Value: &ratio}}, cluster.OffsetsTopic)
+		s.Must(err)
+		s.Must(altered[0].Err)
+	}
+	setCompaction("100", "0.001")
+	harness.Eventually(t, "the commit to be cleaned away", func() error {
+		s.Commit(s.name, s.name, 1, at(3)) // The active segment is never cleaned, so keep rolling it.
+		r := s.cli.Run(t, "group", "reset", s.name, "--topic", s.p1, "--as-of", cleaned)
+		if r.Code == 0 {
+			says(t, r, "replays 2")
+		}
+		if !strings.Contains(r.Stderr, "does not reach back") {
+			return errors.New(r.String())
+		}
+		return nil
+	})
+	setCompaction("3600000", "1")
+	// A compaction that is under way can still move the earliest time.
+	harness.Eventually(t, "the earliest time to be answered", func() error {
+		refusal := s.group(1, "reset", "--all-topics", "--as-of", cleaned)
+		m := earliestTime.FindStringSubmatch(refusal.Stderr)
+		if m == nil {
+			return errors.New(refusal.String())
+		}
+		says(t, refusal, "--monitor URL")
+		if r := s.cli.Run(t, "group", "reset", s.name, "--all-topics", "--as-of", m[1], "--execute"); r.Code != 0 {
+			return errors.New(r.String())
+		}
+		return nil
+	})
+	s.expect(commits{s.p0: tagged, s.p1: at(3)})
+	says(t, s.group(0, "events"), "has been compacted")
+}
+
+// TestTheReadmesFirstExample runs it in a shell against the demo.
+func TestTheReadmesFirstExample(t *testing.T) {
+	t.Parallel()
+	page, err := os.ReadFile(filepath.Join(harness.Root(t), "README.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	example := regexp.MustCompile("(?s)```sh\n(before=.*?)```").FindSubmatch(page)
+	if example == nil {
+		t.Fatal("the example is gone")
+	}
+	addr := harness.FreeAddr(t)
+	demo := harness.Tidemark(t, "up", "--demo", "--listen", addr, "--http", harness.FreeAddr(t)).Start(t)
+	demo.AwaitOutput(t, "http://")
+	b := changetest.New(t, addr)
+	var first commits
+	harness.Eventually(t, "the demo's group", func() error {
+		if first = b.State("audit-archive"); len(first) == 0 {
+			return errors.New("it has no commits")
+		}
+		return nil
+	})
+	// The example's clock counts whole seconds.
+	for second := time.Now().Unix(); time.Now().Unix() == second; {
+		time.Sleep(10 * time.Millisecond)
+	}
+	output := harness.Program("bash", "-ec", strings.ReplaceAll(string(example[1]), "localhost:9092", addr)).WithEnv(
+		fmt.Sprintf("PATH=%s:%s", filepath.Dir(harness.Binary(t)), os.Getenv("PATH")), "TIDEMARK_BOOTSTRAP_SERVER="+addr, "TIDEMARK_STATE_DIR="+b.StateDir).Output(t)
+	saysText(t, output, "audit-archive jump", "To take it back: tidemark group reset audit-archive", "Done: change 2")
+	b.Expect("audit-archive", first)
+}
