@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"example.com/tidemark/broker/internal/settings"
-	"example.com/tidemark/internal/kafkaconf/jaas"
 )
 
 const plain = "PLAIN"
@@ -34,26 +33,19 @@ type Exchange interface {
 	Step(message []byte) (reply []byte, done bool, err error)
 }
 
-// NewLogin reads a SASL listener's settings. A user named for one mechanism may use any that is enabled.
+// NewLogin reads a SASL listener's settings.
 func NewLogin(l settings.Listener) (*Login, error) {
-	login := &Login{Mechanisms: supported, passwords: map[string]string{}, scram: map[string]*scramMechanism{}}
+	login := &Login{Mechanisms: supported, passwords: l.Users, scram: map[string]*scramMechanism{}}
 	if enabled, ok := l.Get("sasl.enabled.mechanisms"); ok {
 		login.Mechanisms = settings.SplitList(strings.ToUpper(enabled))
 	}
 	if len(login.Mechanisms) == 0 {
 		return nil, errors.New("sasl.enabled.mechanisms is empty")
 	}
-	if err := login.addUsers(l.Get("sasl.jaas.config")); err != nil {
-		return nil, err
-	}
-	for _, mechanism := range supported {
-		if err := login.addUsers(l.Own(mechanism + ".sasl.jaas.config")); err != nil {
-			return nil, err
-		}
-	}
 	if len(login.passwords) == 0 {
 		return nil, fmt.Errorf(`no user can log in: set listener.name.%s.plain.sasl.jaas.config to `+
-			`org.apache.kafka.common.security.plain.PlainLoginModule required user_NAME="PASSWORD";`, strings.ToLower(l.Name))
+			`org.apache.kafka.common.security.plain.PlainLoginModule required user_NAME="PASSWORD"; `+
+			`or put that in the KafkaServer section of a JAAS file, or set KAFKA_CLIENT_USERS and KAFKA_CLIENT_PASSWORDS`, strings.ToLower(l.Name))
 	}
 	for _, mechanism := range login.Mechanisms {
 		if !slices.Contains(supported, mechanism) {
@@ -64,27 +56,6 @@ func NewLogin(l settings.Listener) (*Login, error) {
 		}
 	}
 	return login, nil
-}
-
-func (l *Login) addUsers(config string, isSet bool) error {
-	if !isSet {
-		return nil
-	}
-	module, err := jaas.Parse(config)
-	if err != nil {
-		return fmt.Errorf("sasl.jaas.config: %w", err)
-	}
-	for option, password := range module.Options {
-		user, ok := strings.CutPrefix(option, "user_")
-		if !ok {
-			continue
-		}
-		if earlier, named := l.passwords[user]; password == "" || named && earlier != password {
-			return fmt.Errorf("sasl.jaas.config must give user %q one password, which is not empty", user)
-		}
-		l.passwords[user] = password
-	}
-	return nil
 }
 
 // Begin starts an exchange, or returns nil if the mechanism is not enabled.

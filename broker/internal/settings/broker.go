@@ -122,6 +122,7 @@ var brokerDefs = []def[Broker]{
 	text[Broker]("listener.security.protocol.map", nil),
 	text[Broker]("controller.listener.names", nil),
 	text[Broker]("host.name", nil),
+	text[Broker]("port", nil),
 	text[Broker]("advertised.host.name", nil),
 	text[Broker]("advertised.port", nil),
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +19,7 @@ type Listener struct {
 	// Advertised is what clients are told. An empty host or port 0 stands for the one that the client reached.
 	Advertised Endpoint
 	TLS, SASL  bool
+	Users      Users // of a SASL listener
 
 	given map[string]string
 }
@@ -72,7 +75,11 @@ func parseListeners(given map[string]string, listen string) ([]Listener, error) 
 	isController := func(l Listener) bool { return slices.Contains(controllers, l.Name) }
 	bound, advertised = slices.DeleteFunc(bound, isController), slices.DeleteFunc(advertised, isController)
 	if len(bound) == 0 {
-		bound = implied(advertised, cmp.Or(given["host.name"], defaultHost))
+		port, err := parsePort(given, "port", defaultPort)
+		if err != nil {
+			return nil, err
+		}
+		bound = implied(advertised, Endpoint{cmp.Or(strings.TrimSpace(given["host.name"]), defaultHost), port})
 	}
 	if listen != "" {
 		if len(bound) > 1 {
@@ -92,29 +99,59 @@ func parseListeners(given map[string]string, listen string) ([]Listener, error) 
 }
 
 // implied returns a listener for each advertised one, or else Kafka's default.
-func implied(advertised []Listener, host string) []Listener {
+func implied(advertised []Listener, fallback Endpoint) []Listener {
 	if len(advertised) == 0 {
-		return []Listener{{Name: plaintext, Bind: Endpoint{host, defaultPort}}}
+		return []Listener{{Name: plaintext, Bind: fallback}}
 	}
 	bound := slices.Clone(advertised)
 	for i := range bound {
-		bound[i].Bind.Host = host
+		bound[i].Bind.Host = fallback.Host
 	}
 	return bound
 }
 
-func (l *Listener) advertiseDefault() error {
-	if l.Advertised.Host = l.given["advertised.host.name"]; l.Advertised.Host == "" && !l.Bind.isWildcard() {
-		l.Advertised.Host = l.Bind.Host
-	}
-	if l.Advertised.isWildcard() {
+func (l *Listener) advertiseDefault() (err error) {
+	named := strings.TrimSpace(l.given["advertised.host.name"])
+	if l.Advertised.Host = strings.Trim(cmp.Or(named, l.Bind.Host), "[]"); l.Advertised.isWildcard() {
 		l.Advertised.Host = ""
+	} else if named != "" && !isHost(l.Advertised.Host) {
+		return notAHost("advertised.host.name", named)
+	} else if !isHost(l.Advertised.Host) {
+		return notAHost("the address to listen on", l.Bind.Host)
 	}
-	port, err := strconv.ParseUint(cmp.Or(l.given["advertised.port"], "0"), 10, 16)
-	if l.Advertised.Port = int32(port); err != nil {
-		return fmt.Errorf("advertised.port is %q, and must be a port number", l.given["advertised.port"])
+	l.Advertised.Port, err = parsePort(l.given, "advertised.port", 0)
+	return err
+}
+
+func parsePort(given map[string]string, setting string, fallback int32) (int32, error) {
+	if given[setting] == "" {
+		return fallback, nil
 	}
-	return nil
+	port, err := strconv.ParseUint(strings.TrimSpace(given[setting]), 10, 16)
+	if err != nil {
+		return 0, fmt.Errorf("%s is %q, and must be a port number", setting, given[setting])
+	}
+	return int32(port), nil
+}
+
+var (
+	// Docker's names for services and containers may hold underscores.
+	hostName = regexp.MustCompile(`^(\w([\w-]{0,61}\w)?\.)*\w([\w-]{0,61}\w)?\.?$`)
+	// A name cannot end in a number, so this is an IP address with a mistake in it.
+	mistypedIP = regexp.MustCompile(`\.\d+\.?$`)
+)
+
+// isHost reports whether a client could connect to host.
+func isHost(host string) bool {
+	if ip, err := netip.ParseAddr(host); err == nil {
+		ip = ip.WithZone("").Unmap()
+		return !ip.IsUnspecified() && !ip.IsMulticast()
+	}
+	return len(host) <= 253 && hostName.MatchString(host) && !mistypedIP.MatchString(host)
+}
+
+func notAHost(setting, host string) error {
+	return fmt.Errorf("%s has %q, which is not a host's name or IP address", setting, host)
 }
 
 func advertise(bound, advertised []Listener) error {
@@ -123,7 +160,7 @@ func advertise(bound, advertised []Listener) error {
 		switch {
 		case at < 0:
 			return fmt.Errorf("advertised.listeners names %s, which listeners does not", a.Name)
-		case a.Bind.Host != "" && a.Bind.isWildcard():
+		case a.Bind.Host != "" && !isHost(a.Bind.Host):
 			return fmt.Errorf("advertised.listeners gives %s the address %s, to which no client can connect", a.Name, a.Bind)
 		}
 		bound[at].Advertised = a.Bind
@@ -159,6 +196,8 @@ func parseNamed(setting, value string) ([]Listener, error) {
 		switch {
 		case !ok || name == "" || err != nil:
 			return nil, fmt.Errorf("%s holds %q, which is not NAME://host:port", setting, item)
+		case endpoint.Host != "" && !endpoint.isWildcard() && !isHost(endpoint.Host):
+			return nil, notAHost(setting, endpoint.Host)
 		case slices.ContainsFunc(listeners, func(l Listener) bool { return l.Name == name }):
 			return nil, fmt.Errorf("%s names %s twice", setting, name)
 		}

@@ -18,6 +18,8 @@ type Sources struct {
 	Explicit map[string]string
 	// Listen, if set, is the address of a single listener, which replaces those that the settings name.
 	Listen string
+	// Root, if set, is put in front of the paths of the files that Environ refers to. It is for tests.
+	Root string
 }
 
 var (
@@ -28,7 +30,9 @@ var (
 		`|.*\.replication\.factor|.*\.min\.isr|min\.insync\.replicas|(auto\.leader\.rebalance|unclean\.leader\.election)\.enable` +
 		`|group\.consumer\.(min|max)\..*\.ms|log\.initial\.task\.delay\.ms|log\.segment\.delete\.delay\.ms)`)
 	// guarding matches settings that restrict clients. To ignore one would leave the broker more open than was meant.
-	guarding = regexp.MustCompile(`(^authorizer\.class\.name|\.policy\.class\.name|sasl\.server\.callback\.handler\.class|ssl\.cipher\.suites)$`)
+	guarding = regexp.MustCompile(`(^authorizer\.class\.name|\.policy\.class\.name|sasl\.server\.callback\.handler\.class|ssl\.cipher\.suites|^(advertised\.)?protocol\.name)$`)
+	// aclAuthorizer matches Kafka's own authorizers, which deny nothing but by ACLs and by default.
+	aclAuthorizer = regexp.MustCompile(`^(kafka\.security\.(auth\.SimpleAcl|authorizer\.Acl)|org\.apache\.kafka\.metadata\.authorizer\.Standard)Authorizer$`)
 	// security matches the settings of TLS and login that are read, for all listeners or for one.
 	security = regexp.MustCompile(`^(listener\.name\..+\.)?(sasl\.(enabled\.mechanisms|jaas\.config)|ssl\.(client\.auth|enabled\.protocols|key\.password` +
 		`|keystore\.(type|location|password|key|certificate\.chain)|truststore\.(type|location|password|certificates)))$`)
@@ -37,9 +41,16 @@ var (
 // Load merges and checks the settings.
 func Load(sources Sources) (*Broker, error) {
 	b := &Broker{Groups: groupDefaults, given: map[string]string{}} // some of its fields have no setting
+	env, err := readEnviron(sources.Environ, sources.Root)
+	if err != nil {
+		return nil, err
+	}
 	maps.Copy(b.given, sources.File)
-	maps.Copy(b.given, fromEnviron(sources.Environ))
+	maps.Copy(b.given, env.settings())
 	maps.Copy(b.given, sources.Explicit)
+	if err := env.refuseCommands(b.given); err != nil {
+		return nil, err
+	}
 	if err := b.sortOut(sources.Explicit); err != nil {
 		return nil, err
 	}
@@ -55,22 +66,27 @@ func Load(sources Sources) (*Broker, error) {
 	if err := b.reconcile(); err != nil {
 		return nil, err
 	}
-	var err error
-	b.Listeners, err = parseListeners(b.given, sources.Listen)
-	return b, err
+	if b.Listeners, err = parseListeners(b.given, sources.Listen); err != nil {
+		return nil, err
+	}
+	if err := b.addAccess(env); err != nil {
+		return nil, err
+	}
+	b.noticeIgnored("no listener or setting needs these variables", env.unused())
+	return b, nil
 }
 
-// fromEnviron reads KAFKA_* variables as Kafka's container images do.
-func fromEnviron(environ []string) map[string]string {
-	punctuation := strings.NewReplacer("___", "-", "__", "_", "_", ".")
-	found := map[string]string{}
-	for _, variable := range environ {
-		name, value, _ := strings.Cut(variable, "=")
-		if name, ok := strings.CutPrefix(name, "KAFKA_"); ok && value != "" {
-			found[punctuation.Replace(strings.ToLower(strings.TrimPrefix(name, "CFG_")))] = value
+// addAccess gives the listeners their stores and users.
+func (b *Broker) addAccess(env *environ) (err error) {
+	for i, l := range b.Listeners {
+		if !l.SASL {
+			continue
+		}
+		if b.Listeners[i].Users, err = env.usersOf(l); err != nil {
+			return fmt.Errorf("listener %s: %w", l.Name, err)
 		}
 	}
-	return found
+	return env.addTLS(b.given, b.Listeners)
 }
 
 // sortOut picks out the topics' defaults, and deals with the settings that have no def.
@@ -88,6 +104,11 @@ func (b *Broker) sortOut(explicit map[string]string) error {
 			}
 			b.Store.TopicDefaults[name] = value
 		case isOwn || security.MatchString(name):
+		case name == "authorizer.class.name" && value != "":
+			if err := b.checkAuthorizer(); err != nil {
+				return err
+			}
+		case name == allowWithoutACLs && b.given["authorizer.class.name"] != "":
 		case guarding.MatchString(name) && value != "":
 			return fmt.Errorf("%s is not supported, and ignoring it would let in more than was meant: remove it", name)
 		case strings.HasPrefix(name, "zookeeper."):
@@ -100,6 +121,18 @@ func (b *Broker) sortOut(explicit map[string]string) error {
 	}
 	b.noticeIgnored("there is no ZooKeeper to use", zooKeeper)
 	b.noticeIgnored("this broker has no such settings", ignored)
+	return nil
+}
+
+const allowWithoutACLs = "allow.everyone.if.no.acl.found"
+
+// checkAuthorizer accepts an authorizer only if it would allow everything, as it does while there are no ACLs.
+func (b *Broker) checkAuthorizer() error {
+	if !aclAuthorizer.MatchString(strings.TrimSpace(b.given["authorizer.class.name"])) || !strings.EqualFold(strings.TrimSpace(b.given[allowWithoutACLs]), "true") {
+		return errors.New("authorizer.class.name is not supported, and ignoring it would let in more than was meant: " +
+			"remove it, or use one of Kafka's own with " + allowWithoutACLs + "=true")
+	}
+	b.noticeIgnored("the broker takes no ACLs, and "+allowWithoutACLs+" is true, so no rule can deny anything", []string{"authorizer.class.name"})
 	return nil
 }
 
@@ -119,6 +152,8 @@ func unknownSetting(name string) error {
 // reconcile checks the settings that depend on each other.
 func (b *Broker) reconcile() error {
 	switch g := b.Groups; {
+	case strings.TrimSpace(b.given["process.roles"]) == "controller":
+		return errors.New("process.roles is controller, and the broker needs none: remove this node")
 	case g.MinSessionTimeout > g.MaxSessionTimeout:
 		return errors.New("group.min.session.timeout.ms is above group.max.session.timeout.ms")
 	case g.ConsumerHeartbeatInterval >= g.ConsumerSessionTimeout:
@@ -145,6 +180,10 @@ func parseNewTopics(text string) ([]NewTopic, error) {
 	malformed := errors.New("a list of name:partitions:replicas, each with an optional :cleanup.policy")
 	var topics []NewTopic
 	for _, item := range SplitList(strings.ReplaceAll(text, "\n", ",")) {
+		if last := len(topics) - 1; last >= 0 && topics[last].Overrides != nil && (item == "compact" || item == "delete") {
+			topics[last].Overrides["cleanup.policy"] += "," + item // the policy is itself a list
+			continue
+		}
 		fields := strings.Split(item, ":")
 		if len(fields) < 2 || len(fields) > 4 {
 			return nil, malformed

@@ -93,8 +93,9 @@ func TestMistakesAreNamed(t *testing.T) {
 func FuzzLoad(f *testing.F) {
 	f.Add("KAFKA_LISTENERS=A://:1,B://h:2\nKAFKA_LISTENER_SECURITY_PROTOCOL_MAP=A:SSL,B:PLAINTEXT\nKAFKA_ADVERTISED_LISTENERS=A://x:3", "")
 	f.Add("KAFKA_CREATE_TOPICS=a:1:1:compact\nKAFKA_LOG_RETENTION_HOURS=9\nKAFKA_LOG_CLEANER_BACKOFF_MS=0\nKAFKA_NODE_ID=-1", "[::1]:0")
+	root := f.TempDir()
 	f.Fuzz(func(t *testing.T, environ, listen string) {
-		b, err := Load(Sources{Environ: strings.Split(environ, "\n"), Listen: listen})
+		b, err := Load(Sources{Environ: strings.Split(environ, "\n"), Listen: listen, Root: root})
 		if err != nil {
 			return
 		}
@@ -103,7 +104,7 @@ func FuzzLoad(f *testing.F) {
 			t.Fatalf("loaded %+v: %v", b, err)
 		}
 		for _, l := range b.Listeners {
-			if l.Advertised.Host != "" && l.Advertised.isWildcard() {
+			if l.Advertised.Host != "" && (l.Advertised.isWildcard() || !isHost(l.Advertised.Host)) {
 				t.Fatalf("%s is advertised", l.Advertised)
 			}
 		}
