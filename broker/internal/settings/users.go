@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"regexp"
 	"strings"
 
@@ -111,39 +112,46 @@ func (e *environ) addFileUsers(users Users, l Listener) error {
 // jaasToken matches the punctuation of a JAAS file, and the strings and comments in which that is only text.
 var jaasToken = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|(?s:/\*.*?\*/)|//.*|[{};]|[^"'/{};]+|(?s:.)`)
 
+// jaasParts yields each brace and semicolon, with the text before it less its comments. The last part has no mark.
+func jaasParts(text string) iter.Seq2[string, string] {
+	return func(yield func(before, mark string) bool) {
+		var before strings.Builder
+		for _, token := range jaasToken.FindAllString(text, -1) {
+			switch {
+			case strings.HasPrefix(token, "/*") || strings.HasPrefix(token, "//"):
+				before.WriteString(" ")
+			case token != "{" && token != "}" && token != ";":
+				before.WriteString(token)
+			case !yield(strings.TrimSpace(before.String()), token):
+				return
+			default:
+				before.Reset()
+			}
+		}
+		yield(strings.TrimSpace(before.String()), "")
+	}
+}
+
 // splitJAAS returns the login modules of each section of a file that holds `Name { module; module; };`.
 // Its errors quote nothing, since any part of a malformed file may be a password.
 func splitJAAS(text string) (map[string][]string, error) {
-	malformed := errors.New("a JAAS file must be sections such as `KafkaServer { MODULE required user_NAME=\"PASSWORD\"; };`, with no brace or semicolon missing")
 	sections, section := map[string][]string{}, ""
-	var pending strings.Builder
-	for _, token := range jaasToken.FindAllString(text, -1) {
-		if strings.HasPrefix(token, "/*") || strings.HasPrefix(token, "//") {
-			token = " "
-		}
-		if token != "{" && token != "}" && token != ";" {
-			pending.WriteString(token)
-			continue
-		}
-		before := strings.TrimSpace(pending.String())
-		pending.Reset()
-		_, repeated := sections[strings.Trim(before, `"`)]
-		switch {
-		case token == "{" && section == "" && repeated:
-			return nil, errors.New("two sections have the same name")
-		case token == "{" && section == "" && len(strings.Fields(before)) == 1:
+	for before, mark := range jaasParts(text) {
+		switch inside := section != ""; {
+		case !inside && mark == "{" && len(strings.Fields(before)) == 1:
 			section = strings.Trim(before, `"`)
+			if _, repeated := sections[section]; repeated {
+				return nil, errors.New("two sections have the same name")
+			}
 			sections[section] = nil
-		case token == ";" && section != "":
+		case inside && mark == ";":
 			sections[section] = append(sections[section], before+";")
-		case token == "}" && section != "" && before == "":
+		case inside && mark == "}" && before == "":
 			section = ""
-		case token != ";" || before != "":
-			return nil, malformed
+		case !inside && (mark == ";" || mark == "") && before == "":
+		default:
+			return nil, errors.New(`a JAAS file must be sections such as KafkaServer { MODULE required user_NAME="PASSWORD"; }; with no brace or semicolon missing`)
 		}
-	}
-	if section != "" || strings.TrimSpace(pending.String()) != "" {
-		return nil, malformed
 	}
 	return sections, nil
 }
