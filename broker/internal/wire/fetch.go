@@ -33,12 +33,15 @@ func FetchMemory(resp *kmsg.FetchResponse, records []segment.Range) int64 {
 			size += perAborted * int64(len(topic.Partitions[j].AbortedTransactions))
 		}
 	}
-	return size + min(totalSize(records), 2*flushBytes)
+	return size + min(copiedSize(records), 2*flushBytes)
 }
 
-func totalSize(records []segment.Range) (size int64) {
+// copiedSize is the size of the ranges that are too small to be sent from their files.
+func copiedSize(records []segment.Range) (size int64) {
 	for _, r := range records {
-		size += r.Size
+		if r.Size < sendFromFileBytes {
+			size += r.Size
+		}
 	}
 	return size
 }
@@ -51,13 +54,17 @@ func WriteFetch(w Output, correlationID int32, resp *kmsg.FetchResponse, records
 	e := fetchEncoder{version: resp.Version, flexible: resp.IsFlexible(), dst: appendHeader(frame.Bytes, correlationID, resp), records: records}
 	e.response(resp)
 	frame.Bytes = e.dst
-	binary.BigEndian.PutUint32(e.dst, uint32(int64(len(e.dst)-4)+totalSize(records)))
+	size := int64(len(e.dst) - 4)
+	for _, r := range records {
+		size += r.Size
+	}
+	binary.BigEndian.PutUint32(e.dst, uint32(size))
 	return splice(w, e.dst, e.gaps, records)
 }
 
 // splice writes skeleton with each range in its gap.
 func splice(w Output, skeleton []byte, gaps []int, records []segment.Range) (err error) {
-	buffer := Borrow(int(min(int64(len(skeleton))+totalSize(records), 2*flushBytes)))
+	buffer := Borrow(int(min(int64(len(skeleton))+copiedSize(records), 2*flushBytes)))
 	defer buffer.Return()
 	pending, written := buffer.Bytes[:0], 0
 	for i, r := range records {
