@@ -54,7 +54,7 @@ func (d partitionDocument) key() string {
 
 // maxDocumentSize is no less than the size of the log's entry in the manifest, whatever its numbers.
 func (log *logState) maxDocumentSize() int64 {
-	const fixed, perSegment, perProducer, perOpen, perAborted, perGrace = 320, 264, 640, 44, 128, 56
+	const fixed, perSegment, perProducer, perOpen, perAborted, perGrace = 320, 264, 640, 44, 128, 64
 	return int64(fixed + perSegment*len(log.segments) + perGrace*len(log.compaction.Graces) +
 		perProducer*len(log.producers.Producers) + perOpen*len(log.producers.Open) + perAborted*len(log.producers.Aborted))
 }
