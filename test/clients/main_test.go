@@ -23,10 +23,15 @@ func java(t *testing.T) harness.Command        { return harness.Java(t, "drivers
 func librdkafka(t *testing.T) harness.Command  { return harness.Python(t, "drivers/librdkafka.py") }
 func kcat(*testing.T) harness.Command          { return harness.Program("bash", "drivers/kcat.sh") }
 func kafkaPython(t *testing.T) harness.Command { return harness.Python(t, "drivers/kafka_python.py") }
+func aiokafka(t *testing.T) harness.Command    { return harness.Python(t, "drivers/aio_kafka.py") }
 func kafkaJS(t *testing.T) harness.Command     { return harness.NodeJS(t, "drivers/kafkajs.js") }
 func sarama(t *testing.T) harness.Command      { return harness.GoProgram(t, "./drivers/golang", "sarama") }
 func franzGo(t *testing.T) harness.Command {
 	return harness.GoProgram(t, "./drivers/golang", "franz-go")
+}
+
+func kafkaGo(t *testing.T) harness.Command {
+	return harness.GoProgram(t, "./drivers/golang", "kafka-go")
 }
 
 // keyedLines returns n distinct KEY:VALUE lines.

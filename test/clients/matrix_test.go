@@ -33,8 +33,10 @@ var matrix = []matrixClient{
 	{"librdkafka-848", librdkafka, "consumer", []string{kip848}},
 	{"kcat", kcat, "classic", nil},
 	{"kafka-python", kafkaPython, "classic", nil},
+	{"aiokafka", aiokafka, "classic", nil},
 	{"kafkajs", kafkaJS, "classic", nil},
 	{"sarama", sarama, "classic", nil},
+	{"kafka-go", kafkaGo, "classic", nil},
 	{"franz-go", franzGo, "classic", nil},
 }
 

@@ -131,7 +131,18 @@ func KafkaTool(t testing.TB, name string, args ...string) Command {
 // against Kafka's jars. Any compiler warning fails the test.
 func Java(t testing.TB, sourceFile string, args ...string) Command {
 	t.Helper()
-	j := kafkaJVM(t)
+	return kafkaJVM(t).program(t, sourceFile, args...)
+}
+
+// KafkaStreams is [Java] for a program that uses Kafka Streams.
+func KafkaStreams(t testing.TB, sourceFile string, args ...string) Command {
+	t.Helper()
+	// RocksDB unpacks its library into the temporary directory, and a killed program leaves it there.
+	return mavenJVM(t, "streams").with("-Djava.io.tmpdir="+t.TempDir()).program(t, sourceFile, args...)
+}
+
+func (j jvm) program(t testing.TB, sourceFile string, args ...string) Command {
+	t.Helper()
 	source, err := os.ReadFile(sourceFile)
 	check(t, err)
 	classes := cached(t, "java", j.classPath+string(source), func(dir string) {

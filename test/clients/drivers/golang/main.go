@@ -1,5 +1,5 @@
-// Golang is the driver for the Go clients. Its first argument is "sarama" or
-// "franz-go", and ../README.md has the rest of the protocol.
+// Golang is the driver for the Go clients. Its first argument is "sarama",
+// "franz-go" or "kafka-go", and ../README.md has the rest of the protocol.
 package main
 
 import (
@@ -35,7 +35,7 @@ func main() {
 func run(args []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	clients := map[string]client{"sarama": saramaClient{}, "franz-go": franzClient{}}
+	clients := map[string]client{"sarama": saramaClient{}, "franz-go": franzClient{}, "kafka-go": kafkaGoClient{}}
 	switch {
 	case len(args) == 4 && args[1] == "produce":
 		return clients[args[0]].produce(ctx, args[2], args[3], readRecords())
