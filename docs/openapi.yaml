@@ -5,6 +5,7 @@ info:
   description: >-
     The monitor's latest snapshot, in the shape of `tidemark status -o json`, with what only watching can add.
     Unknown is null, never 0 or -1. lag.md defines the figures and verdicts. Later releases may add fields.
+    Answers about groups have the header Tidemark-Cluster-Id, which is empty until the cluster has been reached.
   license: {name: Apache-2.0}
 paths:
   /api/v1/clusters:
@@ -48,6 +49,57 @@ paths:
           description: The cluster was read in full, and no such group is among those watched.
           content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}
         "503": {$ref: "#/components/responses/NotKnown"}
+  /api/v1/status:
+    get:
+      operationId: getStatus
+      summary: What `tidemark status --monitor` shows
+      parameters:
+        - {$ref: "#/components/parameters/Cluster"}
+        - {name: name, in: query, explode: true, schema: {type: array, items: {type: string}}, description: Groups to show. Without it, all.}
+        - {name: bootstrap_server, in: query, schema: {type: string}, description: The address for -b in the suggested commands.}
+      responses:
+        "200":
+          description: The groups, worst first. A name that is not watched is left out.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+  /api/v1/events:
+    get:
+      operationId: listEvents
+      summary: What happened to one group, or to all, deleted ones too
+      parameters:
+        - {$ref: "#/components/parameters/Cluster"}
+        - {name: name, in: query, schema: {type: string}}
+        - {name: since, in: query, schema: {type: string, example: "2026-03-01T09:30:00Z"}, description: "A time as `--as-of` takes it, in UTC unless it names a zone."}
+        - {name: kind, in: query, explode: true, schema: {type: array, items: {$ref: "#/components/schemas/Kind"}}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+        - {name: before, in: query, schema: {type: string}, description: The `next` of the page before.}
+      responses:
+        "200": {$ref: "#/components/responses/Events"}
+        "400": {$ref: "#/components/responses/Events"}
+        "404": {$ref: "#/components/responses/Events"}
+  /api/v1/history:
+    get:
+      operationId: getHistory
+      summary: How far back the recorded commits go
+      parameters:
+        - {$ref: "#/components/parameters/Cluster"}
+      responses:
+        "200":
+          description: The positions kept for events may be older than `from`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Reach"}}}
+  /api/v1/commits:
+    get:
+      operationId: replayCommits
+      summary: Every recorded commit of some groups
+      parameters:
+        - {$ref: "#/components/parameters/Cluster"}
+        - {name: name, in: query, required: true, explode: true, schema: {type: array, maxItems: 100, items: {type: string}}}
+      responses:
+        "200":
+          description: >-
+            Lines of JSON, in gzip if that is accepted: each group's changes, oldest first, and then one coverage for each
+            group. An answer that lacks a group's coverage was cut short.
+          content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/CommitsLine"}}}
+        "400": {description: "It names no group, or too many."}
   /healthz:
     get:
       operationId: health
@@ -73,6 +125,11 @@ components:
         A cluster's name or id. If the monitor watches several, a route about groups needs it. Without it the answer
         is 400, and for a cluster that is not watched 404, each with only the field errors.
   responses:
+    Events:
+      description: >-
+        A page of events, newest first. With 400 a parameter is wrong, and with 404 the monitor's filters leave the group
+        out; errors says which.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Events"}}}
     Found:
       description: While the cluster cannot be read, the groups last seen are listed with the verdict unknown.
       content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}
@@ -80,6 +137,92 @@ components:
       description: There is no group to show, and that may be because the cluster cannot be read in full.
       content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}
   schemas:
+    Status:
+      type: object
+      required: [groups, advice, skips, complete, read_at, errors]
+      properties:
+        groups: {type: array, items: {$ref: "#/components/schemas/Group"}}
+        advice:
+          type: array
+          description: The next steps for each of groups, in the same order.
+          items: {type: array, items: {type: object, properties: {why: {type: string}, command: {type: string}}}}
+        skips: {type: array, items: {$ref: "#/components/schemas/Event"}, description: "Their losses and skips of the last day, oldest first."}
+        complete: {type: boolean, description: False if something could not be read.}
+        read_at: {type: string, format: date-time, nullable: true}
+        errors: {type: array, items: {type: string}}
+    Events:
+      type: object
+      required: [events, errors]
+      properties:
+        events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        errors: {type: array, items: {type: string}}
+        next: {type: string, description: Give it as `before` for older events. The last page has none.}
+    Kind:
+      type: string
+      enum: [verdict, rebalance, rewind, jump, lost, maybe_lost, skipped, maybe_skipped, expired, deleted]
+    Event:
+      type: object
+      required: [time, group, kind, summary, partitions, as_of]
+      properties:
+        time: {type: string, format: date-time, description: When the sample that found it began.}
+        group: {type: string}
+        kind: {$ref: "#/components/schemas/Kind"}
+        summary: {type: string}
+        partitions: {type: array, items: {$ref: "#/components/schemas/Range"}}
+        as_of: {type: string, format: date-time, nullable: true, description: "`group reset --as-of` with this time takes it back."}
+        joined: {type: array, items: {$ref: "#/components/schemas/MemberName"}}
+        left: {type: array, items: {$ref: "#/components/schemas/MemberName"}}
+    Range:
+      type: object
+      description: Includes from and excludes to. For a rewind, they are the old and the new commit.
+      required: [topic, partition, from, to]
+      properties:
+        topic: {type: string}
+        partition: {type: integer}
+        from: {type: integer, format: int64}
+        to: {type: integer, format: int64}
+    MemberName:
+      type: object
+      properties: {member_id: {type: string}, client_id: {type: string}, host: {type: string}}
+    Reach:
+      type: object
+      required: [from, until, bytes, errors]
+      properties:
+        from: {type: string, format: date-time, nullable: true}
+        until: {type: string, format: date-time, nullable: true}
+        bytes: {type: integer, format: int64}
+        errors: {type: array, items: {type: string}, description: The files that are damaged.}
+    CommitsLine:
+      type: object
+      description: 'A group or a metadata that is not UTF-8 is written as {"base64": "..."}.'
+      properties:
+        change:
+          type: object
+          description: The commits on one topic that a sample found new, or removed. They came about after since, and before at.
+          required: [group, at, since, topic, partitions]
+          properties:
+            group: {}
+            at: {type: string, format: date-time}
+            since: {type: string, format: date-time}
+            topic: {type: string}
+            topic_id: {type: string}
+            removed: {type: boolean}
+            partitions: {type: array, items: {type: integer}}
+            offsets: {type: array, items: {type: integer, format: int64}}
+            leader_epochs: {type: array, items: {type: integer}}
+            metadata: {type: array, items: {}}
+        coverage:
+          type: object
+          required: [group]
+          properties:
+            group: {}
+            from: {type: string, format: date-time}
+            until: {type: string, format: date-time}
+            gaps:
+              type: array
+              description: "The start and end of each span that was not watched, or has been thinned."
+              items: {type: array, minItems: 2, maxItems: 2, items: {type: string, format: date-time}}
+            error: {type: string, description: Why the group has no history here.}
     Report:
       type: object
       required: [groups, reachable, read_at, errors]
@@ -131,6 +274,8 @@ components:
         consume_rate: {type: number, nullable: true}
         catch_up_seconds: {type: number, nullable: true, description: An estimate from the rates. Null if the group is not gaining.}
         lost_total: {type: integer, format: int64, description: "All that it was seen to lose, even if it has since moved on."}
+        skipped_total: {type: integer, format: int64, description: "All that it was seen to pass over in the log, other than by a change in the journal."}
+        maybe_skipped_total: {type: integer, format: int64, description: "All that it passed over or lost, unless it read very quickly."}
         size_loss_forecast: {$ref: "#/components/schemas/Forecast"}
     Member:
       type: object

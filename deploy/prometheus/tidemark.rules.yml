@@ -40,6 +40,15 @@ groups:
         annotations:
           summary: Retention deleted records that group {{ $labels.group }} had not read
 
+      # Offsets that were surely lost are left to TidemarkDataLost.
+      - alert: TidemarkRecordsSkipped
+        expr: |
+          increase(tidemark_group_skipped_offsets_total[1h]) > 0
+          or increase(tidemark_group_maybe_skipped_offsets_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Group {{ $labels.group }} went past records that it may not have read
+
       - alert: TidemarkDataAtRisk
         expr: max without (verdict) (tidemark_group:verdict:held{verdict=~"at_risk"})
         for: 1m

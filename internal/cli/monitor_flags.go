@@ -95,8 +95,8 @@ func (m *monitorFlags) options() (service.Options, error) {
 	}
 	opts.ConfigFile = client.loadedFile.Path()
 	opts.Getenv, opts.Log, opts.Now, opts.Version = a.Getenv, a.Stderr, a.Now, version()
-	if opts.HTTP.AllowWrites {
-		opts.Journal, err = a.journal()
+	if opts.Journal, err = a.journal(); !opts.HTTP.AllowWrites {
+		err = nil // it would only have explained jumps
 	}
 	return opts, err
 }

@@ -1,66 +1,43 @@
 package monitor
 
 import (
-	"fmt"
-	"math"
-
 	"example.com/tidemark/internal/lag"
-	"example.com/tidemark/internal/text"
+	"example.com/tidemark/internal/timeline"
 )
 
-// diff is how a group's rows have changed since they were last read.
+// diff is how a group's rows have changed since they were last read. One serves each group in turn.
 type diff struct {
 	changed bool
 
-	back, forward, lost, maybeLost movement
+	back, forward []timeline.Range
 	// dropped are the rows whose commits are gone, as they last were.
 	dropped []lag.Place
 	// begun are the rows that have a commit where they had none.
 	begun []lag.Place
+	// steps are the rows whose logs could be read.
+	steps []timeline.Step
+	// writtenSinceCommit is set if some row's unread records are all newer than its commit.
+	writtenSinceCommit bool
 }
 
-// movement sums one kind of change over the rows, and keeps the largest.
-type movement struct {
-	rows     int
-	offsets  int64
-	log      *lag.Log
-	from, to int64
-}
-
-func (m *movement) add(log *lag.Log, from, to int64) {
-	size := distance(from, to)
-	if m.rows == 0 || size > distance(m.from, m.to) {
-		m.log, m.from, m.to = log, from, to
-	}
-	m.rows++
-	m.offsets += min(size, math.MaxInt64-m.offsets)
-}
-
-func distance(a, b int64) int64 { return max(a-b, b-a) }
-
-// where names the largest change, as in "orders:0 from 7 to 2, and 3 more partitions".
-func (m *movement) where() string {
-	s := fmt.Sprintf("%s:%d from %d to %d", m.log.Topic, m.log.Partition, m.from, m.to)
-	if m.rows > 1 {
-		s += ", and " + text.Plural(m.rows-1, "more partition")
-	}
-	return s
-}
-
-func compare(last *lag.Observation, positions []lag.Position) *diff {
-	d := &diff{}
+func (d *diff) compare(last *lag.Observation, positions []lag.Position) {
+	*d = diff{back: d.back[:0], forward: d.forward[:0], begun: d.begun[:0], steps: d.steps[:0]}
+	var committedOn *lag.Log // an earlier row that had a commit
 	for was, is := range last.Against(positions) {
 		d.commit(was, is)
 		d.changed = d.changed || (was.Log == nil) != (is.Log == nil)
-		if !is.Readable() {
+		if is.Log == nil {
 			continue
 		}
-		d.changed = d.changed || !was.Readable() || is.Log.Start != was.Log.Start || is.Log.HighWatermark != was.Log.HighWatermark
-		if !is.Log.CompactOnly && is.Committed != lag.NoCommit {
-			d.loss(was, is, was.Readable() && was.Committed != lag.NoCommit)
+		if was.Readable() && was.Committed != lag.NoCommit {
+			committedOn = was.Log
 		}
+		if is.Readable() {
+			d.changed = d.changed || !was.Readable() || is.Log.Start != was.Log.Start || is.Log.HighWatermark != was.Log.HighWatermark
+			d.step(was, &positions[0], was.Log == nil && committedOn != nil && committedOn.Topic == is.Log.Topic)
+		}
+		positions = positions[1:]
 	}
-	return d
 }
 
 func (d *diff) commit(was, is lag.Place) {
@@ -72,27 +49,21 @@ func (d *diff) commit(was, is lag.Place) {
 	case was.Committed == lag.NoCommit:
 		d.begun = append(d.begun, is)
 	case is.Committed < was.Committed:
-		d.back.add(is.Log, was.Committed, is.Committed)
+		d.back = append(d.back, timeline.NewRange(is.Log.Name(), was.Committed, is.Committed))
 	default:
-		d.forward.add(is.Log, was.Committed, is.Committed)
+		d.forward = append(d.forward, timeline.NewRange(is.Log.Name(), was.Committed, is.Committed))
 	}
 	d.changed = true
 }
 
-// loss counts each deleted offset once: all below the last log start was either
-// counted then, or read.
-func (d *diff) loss(was, is lag.Place, comparable bool) {
-	from := is.Committed
-	if comparable {
-		settled := max(was.Committed, was.Log.Start)
-		if passed := min(is.Committed, is.Log.Start); passed > settled && settled < was.Log.HighWatermark {
-			d.maybeLost.add(is.Log, settled, passed)
-		}
-		if is.Log.HighWatermark >= was.Log.HighWatermark { // else it is a new log
-			from = max(from, settled)
-		}
+func (d *diff) step(was lag.Place, p *lag.Position, added bool) {
+	s := timeline.Step{
+		Partition: p.Log.Name(), Is: timeline.Stand{Commit: p.Committed, Start: p.Log.Start, End: p.Log.HighWatermark},
+		Added: added, Owned: p.Owner != nil, Epoch: p.Committed != lag.NoCommit && p.LeaderEpoch >= 0, Compacted: p.Log.CompactOnly,
 	}
-	if from < is.Log.Start {
-		d.lost.add(is.Log, from, is.Log.Start)
+	if s.Was = (timeline.Stand{Commit: lag.NoCommit, Start: s.Is.Start, End: s.Is.End}); was.Readable() {
+		s.Was = timeline.Stand{Commit: was.Committed, Start: was.Log.Start, End: was.Log.HighWatermark}
 	}
+	d.steps = append(d.steps, s)
+	d.writtenSinceCommit = d.writtenSinceCommit || p.Stored != nil && p.Backlog != nil && p.Backlog.Oldest.After(p.Stored.At)
 }

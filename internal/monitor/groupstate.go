@@ -7,6 +7,7 @@ import (
 
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/monitor/history"
+	"example.com/tidemark/internal/timeline"
 )
 
 const sparkLength = 60
@@ -25,9 +26,17 @@ type groupState struct {
 	// hash, and zero if none was seen.
 	members    int
 	assignment uint64
+	roster     []timeline.Member
+	settled    []lag.Position // at the last sample with no rebalance under way
 
-	hadUnread bool      // false if nothing but markers and gaps lay past its commits
-	expireAt  time.Time // when its commits could first expire, if that was known
+	hadUnread bool          // false if nothing but markers and gaps lay past its commits
+	expireAt  time.Time     // when its commits could first expire, if that was known
+	retention time.Duration // of its commits, if that was known
+	firstSeen time.Time     // zero if that was before a restart
+
+	watch                           timeline.Watch
+	skips                           []history.Skip
+	skippedTotal, maybeSkippedTotal int64
 
 	lostTotal int64
 	loss      *history.Loss   // its latest run of losses

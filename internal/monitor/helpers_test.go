@@ -57,10 +57,10 @@ func expectText(t testing.TB, got string, wants ...string) {
 // events returns the timeline, oldest first.
 func events(s *scene, group string) []history.Event {
 	s.Helper()
-	events, err := s.Monitor.Timeline(group, 0)
+	page, err := s.Monitor.Events(history.EventQuery{Group: &group})
 	s.Must(err)
-	slices.Reverse(events)
-	return events
+	slices.Reverse(page.Events)
+	return page.Events
 }
 
 // expectTimeline takes verdicts by name, and other events as "kind" or "kind:offsets".

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/monitor/history"
@@ -41,10 +42,20 @@ type Options struct {
 	// AllPartitions fills Snapshot.Partitions.
 	AllPartitions bool
 
+	// Journal, if set, reads the changes that Tidemark made on the cluster. A jump that one explains raises no alert.
+	Journal func(context.Context, *cluster.Cluster) ([]journal.Entry, error)
+
 	Now func() time.Time // time.Now if nil
 }
 
 func (o *Options) picksGroup(name string) bool { return o.Shard.Picks(name) && o.Groups.Picks(name) }
+
+func (o *Options) filters() bool {
+	return o.Shard != pattern.Shard{} || !o.Groups.All() || !o.Topics.All()
+}
+
+// longestPause is the most time between two samples that leaves no gap in the history.
+func (o *Options) longestPause() time.Duration { return 2*o.Interval + o.Timeout }
 
 func (o *Options) rules() lag.Rules {
 	rules := lag.Rules{MaxTimeLag: o.MaxTimeLag, Window: o.Window}
@@ -162,14 +173,5 @@ func (m *Monitor) Series(group string, from, to time.Time, limit int) ([]history
 	if store == nil {
 		return []history.Point{}, nil
 	}
-	return store.Series(history.Query{Group: group, From: from, To: to, Limit: limit, Gap: 2*m.opts.Interval + m.opts.Timeout})
-}
-
-// Timeline returns a group's latest events, newest first; all if limit is 0.
-func (m *Monitor) Timeline(group string, limit int) ([]history.Event, error) {
-	store := m.store.Load()
-	if store == nil {
-		return []history.Event{}, nil
-	}
-	return store.Timeline(group, limit)
+	return store.Series(history.Query{Group: group, From: from, To: to, Limit: limit, Gap: m.opts.longestPause()})
 }

@@ -9,11 +9,13 @@ import (
 	"slices"
 	"time"
 
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/lag/collect"
 	"example.com/tidemark/internal/monitor/history"
 	"example.com/tidemark/internal/pattern"
+	"example.com/tidemark/internal/text"
 )
 
 // mostUnsaved bounds the events that wait for a disk that cannot be written.
@@ -37,9 +39,10 @@ func (m *Monitor) sample(parent context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(parent, m.opts.Timeout, fmt.Errorf("not read within --timeout %s", m.opts.Timeout))
 	defer cancel()
 	started, previous := time.Now(), m.Snapshot()
-	s := &Snapshot{Seq: m.begun.Add(1), At: m.opts.Now(), ReadAt: previous.ReadAt, superseded: make(chan struct{})}
+	s := &Snapshot{Seq: m.begun.Add(1), At: m.opts.Now(), ReadAt: previous.ReadAt, Filtered: m.opts.filters(), superseded: make(chan struct{})}
 
 	reading, err := m.read(ctx, s)
+	s.commitsReadAt = m.opts.Now()
 	if fatal, ok := errors.AsType[historyError](err); ok {
 		return fatal.error
 	}
@@ -56,7 +59,8 @@ func (m *Monitor) sample(parent context.Context) error {
 		s.Reachable, s.ReadAt, s.Complete, s.MayLackGroups = true, s.At, len(reading.Gaps) == 0, reading.MayLackGroups
 		s.Errors = slices.Concat(reading.Gaps, reading.Notes, s.Errors)
 	}
-	m.save(s, m.tracker.enter(s, reading))
+	log := &eventLog{at: s.At, reading: reading, seenAt: m.seenAt, explain: explainBy(func() []journal.Entry { return m.readJournal(parent, s) })}
+	m.save(s, m.tracker.enter(s, log), reading)
 	s.Errors, s.Took = append([]string{}, s.Errors...), time.Since(started)
 	m.current.Store(s)
 	close(previous.superseded)
@@ -132,20 +136,35 @@ func (m *Monitor) disconnect() {
 }
 
 // save lets the monitor go on when the disk is full, and tries again next time.
-func (m *Monitor) save(s *Snapshot, sample history.Sample) {
+func (m *Monitor) save(s *Snapshot, sample history.Sample, reading *lag.Reading) {
 	store := m.store.Load()
 	if store == nil {
 		return
 	}
 	s.ClusterID = store.ClusterID()
-	sample.Events = append(m.unsaved, sample.Events...)
-	if err := store.Add(sample); err != nil {
-		s.Unsaved, s.Errors = true, append(s.Errors, "cannot write the history: "+err.Error())
-		m.unsaved = sample.Events[max(len(sample.Events)-mostUnsaved, 0):]
-		return
+	leftOut, err := m.record(s, store, sample, reading)
+	s.Recorded = store.Commits.Reach()
+	s.Errors = append(s.Errors, s.Recorded.Damage...)
+	if leftOut > 0 {
+		s.Errors = append(s.Errors, "--history-size has no room for the state of "+text.Plural(leftOut, "group")+", whose events a restart may miss")
 	}
-	m.unsaved = nil
-	m.tracker.saved(sample)
+	if err != nil {
+		s.Unsaved, s.Errors = true, append(s.Errors, "cannot write the history: "+err.Error())
+	}
+}
+
+// readJournal has a time limit of its own, as the sample may have used up its one.
+func (m *Monitor) readJournal(ctx context.Context, s *Snapshot) []journal.Entry {
+	if m.opts.Journal == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, m.opts.Timeout)
+	defer cancel()
+	entries, err := m.opts.Journal(ctx, m.cluster)
+	if err != nil {
+		s.Errors = append(s.Errors, "cannot read the journal, which may explain a jump: "+err.Error())
+	}
+	return entries
 }
 
 // readPartitions reads the chosen topics, whoever reads them.

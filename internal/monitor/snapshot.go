@@ -7,6 +7,7 @@ import (
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/monitor/history"
+	"example.com/tidemark/internal/monitor/history/commits"
 )
 
 // Snapshot is the outcome of one try at reading the cluster. It never changes.
@@ -28,8 +29,12 @@ type Snapshot struct {
 	MayLackGroups bool
 	// Errors are those that `status` would give, and any trouble with the history.
 	Errors []string
+	// Filtered is set if the monitor watches only some groups or topics.
+	Filtered bool
 	// Unsaved is set if this sample could not be added to the history.
 	Unsaved bool
+	// Recorded says how far back the recorded commits go.
+	Recorded commits.Reach
 
 	ClusterID string
 	Brokers   []cluster.Broker
@@ -42,9 +47,10 @@ type Snapshot struct {
 	// and have not committed there since. It is in order of name.
 	Expired []Expiry
 
-	byName     map[string]*Group
-	rules      lag.Rules
-	superseded chan struct{}
+	byName        map[string]*Group
+	commitsReadAt time.Time // after all of them were
+	superseded    chan struct{}
+	rules         lag.Rules
 }
 
 // Age is how old the figures are; false if there are none yet.
@@ -83,8 +89,14 @@ type Group struct {
 	lag.Rates
 	// LostTotal is all that it was seen to lose, even if it has since moved on.
 	LostTotal int64 `json:"lost_total"`
+	// SkippedTotal is all that it was seen to pass over in the log, and MaybeSkippedTotal all
+	// that it passed over or lost unless it read very quickly.
+	SkippedTotal      int64 `json:"skipped_total"`
+	MaybeSkippedTotal int64 `json:"maybe_skipped_total"`
 	lag.Outlook
 
+	// Skips are its latest few of the last day, oldest first.
+	Skips []history.Skip `json:"-"`
 	// Topics are those that it was last seen to read, in order.
 	Topics []string `json:"-"`
 	// Partitions is the number of its rows.

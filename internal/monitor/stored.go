@@ -13,6 +13,7 @@ func (t *groupState) stored() history.State {
 		Group: []byte(t.name), ReadAt: t.readAt(), Verdict: t.verdict, Since: t.since, Members: t.members, Assignment: t.assignment,
 		Attended: t.past.Attended, ActiveAt: t.past.ActiveAt, Unattended: t.past.Unattended, Habits: t.past.Habits(),
 		Unread: t.hadUnread, ExpireAt: t.expireAt, LostTotal: t.lostTotal, Loss: t.loss, Expiry: t.expiry, Gone: t.gone,
+		Roster: t.roster, Watch: t.watch, Skips: t.skips, SkippedTotal: t.skippedTotal, MaybeSkippedTotal: t.maybeSkippedTotal,
 	}
 	for _, p := range t.past.Last.Places {
 		if n := len(state.Topics); n == 0 || state.Topics[n-1].Topic != p.Log.Topic {
@@ -54,5 +55,6 @@ func restore(state history.State, logs map[lag.Log]*lag.Log) *groupState {
 		past:    past,
 		verdict: state.Verdict, since: state.Since, members: state.Members, assignment: state.Assignment,
 		hadUnread: state.Unread, expireAt: state.ExpireAt, lostTotal: state.LostTotal, loss: state.Loss, expiry: state.Expiry, gone: state.Gone,
+		roster: state.Roster, watch: state.Watch, skips: state.Skips, skippedTotal: state.SkippedTotal, maybeSkippedTotal: state.MaybeSkippedTotal,
 	}
 }

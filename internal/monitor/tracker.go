@@ -69,8 +69,8 @@ func (k *tracker) blindReading(at time.Time, cause error) *lag.Reading {
 }
 
 // enter fills in a snapshot's groups, and returns what is to be stored.
-func (k *tracker) enter(s *Snapshot, reading *lag.Reading) history.Sample {
-	c := &eventLog{at: s.At, reading: reading}
+func (k *tracker) enter(s *Snapshot, c *eventLog) history.Sample {
+	reading := c.reading
 	sample := history.Sample{At: s.At, Points: make(map[string]history.Point, len(reading.Groups))}
 	k.arrivals.Observe(reading)
 	s.byName = make(map[string]*Group, len(reading.Groups))
@@ -141,7 +141,7 @@ func (k *tracker) drop(name string) {
 func (k *tracker) group(state *lag.GroupState, c *eventLog) *Group {
 	t := k.groups[state.Name]
 	if t == nil {
-		t = &groupState{name: state.Name, changed: true}
+		t = &groupState{name: state.Name, firstSeen: c.at, changed: true}
 		k.groups[state.Name] = t
 	}
 	g := &Group{state: state, rules: k.opts.rules()}
@@ -153,5 +153,6 @@ func (k *tracker) group(state *lag.GroupState, c *eventLog) *Group {
 	t.noteVerdict(g, c)
 	t.addSpark(g.TimeLag)
 	g.Topics, g.Spark, g.LostTotal = t.topics, t.spark, t.lostTotal
+	g.Skips, g.SkippedTotal, g.MaybeSkippedTotal = t.skips, t.skippedTotal, t.maybeSkippedTotal
 	return g
 }

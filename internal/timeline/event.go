@@ -24,6 +24,9 @@ const (
 	Deleted      Kind = "deleted"       // it, its commits or their topic were deleted
 )
 
+// Kinds lists them all.
+var Kinds = []Kind{Verdict, Rebalance, Rewind, Jump, Lost, MaybeLost, Skipped, MaybeSkipped, Expired, Deleted}
+
 // Event is one line of a group's timeline, in the JSON shape of `group events` and the API.
 type Event struct {
 	Time       time.Time `json:"time"`

@@ -129,7 +129,7 @@ func TestAnAlertIsHeldSentOnceAndResolved(t *testing.T) {
 	r.Commit("billing-blip", 10)
 	r.Commit("other", 10)
 	r.expect(2*time.Minute, "")
-	r.Commit("billing-blip", 100)
+	r.Read("billing-blip", 100)
 	r.expect(3*time.Minute, "")
 	r.restart()
 	fired := r.expect(2*time.Minute, "firing group billing stopped")
@@ -137,11 +137,11 @@ func TestAnAlertIsHeldSentOnceAndResolved(t *testing.T) {
 	r.restart()
 	r.expect(time.Hour, "")
 
-	r.Commit("billing", 100)
+	r.Read("billing", 100)
 	r.expect(0, "")
 	r.Commit("billing", 10) // a relapse within the hold is the same alert
 	r.expect(4*time.Minute, "")
-	r.Commit("billing", 100)
+	r.Read("billing", 100)
 	r.expect(4*time.Minute, "")
 	ended := r.expect(5*time.Minute, "resolved group billing stopped")
 	r.restart()
@@ -184,7 +184,7 @@ func TestAGroupThatIsPartlyUnreadableStaysFiring(t *testing.T) {
 	r := newRig(t, webhook, "hold: 0")
 	r.Commit("billing", 10)
 	r.expect(2*time.Minute, "firing group billing stopped")
-	r.Commit("billing", 100)
+	r.Read("billing", 100)
 	s := r.Sample()
 	s.Groups[0].Unreadable = true
 	r.step(s)
@@ -225,7 +225,7 @@ func TestNewsWaitsForTheReceiverEvenAcrossARestart(t *testing.T) {
 	r.answer(http.StatusServiceUnavailable, http.StatusFound, http.StatusUnauthorized)
 	r.Commit("billing", 10)
 	r.expect(2*time.Minute, "")
-	r.Commit("billing", 100)
+	r.Read("billing", 100)
 	r.expect(0, "")
 	if got := r.Deliveries()[0]; got != (Delivery{Route: "webhook", Waiting: 2, Failures: 2}) {
 		t.Errorf("got %+v", got)
@@ -237,7 +237,7 @@ func TestNewsWaitsForTheReceiverEvenAcrossARestart(t *testing.T) {
 	r.answer(http.StatusBadRequest)
 	r.Commit("billing", 10)
 	r.expect(0, "")
-	r.Commit("billing", 100)
+	r.Read("billing", 100)
 	r.expect(0, "resolved group billing stopped")
 	expectText(t, r.warnings[0], "will never accept 1 alert")
 }

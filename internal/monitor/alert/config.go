@@ -12,6 +12,7 @@ import (
 	"example.com/tidemark/internal/config"
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/pattern"
+	"example.com/tidemark/internal/timeline"
 )
 
 const defaultHold = 2 * time.Minute
@@ -48,6 +49,7 @@ type route struct {
 	hold     time.Duration
 	blind    bool
 	labels   map[string]string
+	takeBack func(timeline.Event) string // as in Options
 }
 
 // LoadConfig reads a file for its routes alone.

@@ -18,6 +18,7 @@ import (
 	"example.com/tidemark/internal/files"
 	"example.com/tidemark/internal/monitor"
 	"example.com/tidemark/internal/text"
+	"example.com/tidemark/internal/timeline"
 )
 
 const (
@@ -36,8 +37,10 @@ type Options struct {
 	// OneOfSeveral makes links to the dashboard choose the cluster.
 	OneOfSeveral bool
 	StateFile    string
-	Warn         func(format string, args ...any)
-	Now          func() time.Time
+	// TakeBack, if set, returns the command that takes an event back. It is given dashboard_url, which may be empty.
+	TakeBack func(e timeline.Event, dashboard string) string
+	Warn     func(format string, args ...any)
+	Now      func() time.Time
 }
 
 // Dispatcher runs the routes.
@@ -83,7 +86,10 @@ func New(config Config, opts Options) (*Dispatcher, error) {
 		if m := state.Routes[r.name]; m != nil {
 			w.machine = *m
 		}
-		w.route = r
+		w.route = new(*r) // the routes are shared by all clusters
+		if opts.TakeBack != nil {
+			w.route.takeBack = func(e timeline.Event) string { return opts.TakeBack(e, config.dashboard) }
+		}
 		d.workers = append(d.workers, w)
 	}
 	return d, nil

@@ -45,6 +45,8 @@ type notice struct {
 	Reason    string       `json:"reason"`
 	StartedAt time.Time    `json:"started_at"`
 	EndedAt   *time.Time   `json:"ended_at"`
+
+	newest time.Time // of the skips that it tells of
 }
 
 // incident is an alert that is firing, or waiting out its hold time.
@@ -53,6 +55,7 @@ type incident struct {
 	Notice    notice    `json:"notice"`
 	Announced bool      `json:"announced"`
 	ClearAt   time.Time `json:"clear_at,omitzero"` // since when the trouble has been absent
+	ToldAt    time.Time `json:"told_at,omitzero"`  // when skips were last told of
 }
 
 // machine decides what one route is told. It does no I/O and has no clock.
@@ -101,6 +104,11 @@ func (m *machine) raise(key string, n notice, now time.Time) {
 	if i.Notice.StartedAt.After(now) { // the clock was put back
 		i.Notice.StartedAt, m.changed = now.Truncate(time.Millisecond), true
 	}
+	if n.Alert == skippedAlert && i.Announced {
+		m.retell(i, n, now)
+	} else if n.Alert == skippedAlert {
+		i.ToldAt = now
+	}
 	if i.Announced && (n.Verdict == nil || *n.Verdict <= *i.Notice.Verdict) {
 		return
 	}
@@ -111,7 +119,7 @@ func (m *machine) raise(key string, n notice, now time.Time) {
 	i.Notice = n
 	i.Notice.Previous = nil
 	// A loss does not wait: the consumer may jump past it before the next sample.
-	lost := n.Alert == expiredAlert || (n.Verdict != nil && *n.Verdict == lag.DataLost)
+	lost := n.Alert == expiredAlert || n.Alert == skippedAlert || (n.Verdict != nil && *n.Verdict == lag.DataLost)
 	if i.Announced || lost || now.Sub(n.StartedAt) >= m.route.hold {
 		i.Announced = true
 		m.post(n)
@@ -156,11 +164,17 @@ func (r *route) troubles(s *monitor.Snapshot) map[string]notice {
 		if !g.Provisional && slices.Contains(r.verdicts, g.Verdict) {
 			troubles[keyOf(groupAlert, g.Name)] = groupNotice(g)
 		}
+		if len(g.Skips) > 0 {
+			if n, found := r.skippedNotice(g, s.At); found {
+				troubles[keyOf(skippedAlert, g.Name)] = n
+			}
+		}
 	}
 	for _, e := range s.Expired {
 		if r.groups.Picks(e.Group) && !s.Ignores(e.Group) {
 			troubles[keyOf(expiredAlert, e.Group)] = notice{
-				Alert: expiredAlert, Group: &e.Group, Severity: "critical", Summary: "Group " + text.Safe(e.Group) + " has lost its offsets", Reason: e.Text,
+				Alert: expiredAlert, Group: &e.Group, Severity: "critical", Summary: "Group " + text.Safe(e.Group) + " has lost its offsets",
+				Reason: e.Text + r.wayBack("To plan restoring them", e.Group, e.Partitions, e.AsOf),
 			}
 		}
 	}
@@ -217,12 +231,22 @@ func (r *route) outcome(s *monitor.Snapshot, group string, i *incident, troubles
 		return "" // its backlog is still there, only unseen
 	case g == nil:
 		return "The group no longer exists, or is no longer watched."
+	case i.Notice.Alert == skippedAlert:
+		return skippedOutcome(g)
 	case g.Unreadable || g.Provisional || g.Verdict == lag.Unknown || g.Verdict > *i.Notice.Verdict:
 		return ""
 	}
+	return recovery(g, i)
+}
+
+// recovery says how a group got over a verdict.
+func recovery(g *monitor.Group, i *incident) string {
 	loss := ""
 	if i.Notice.Verdict.Severity() == lag.Critical && g.LostTotal > 0 {
 		loss = fmt.Sprintf(" In all it has lost %s.", text.Plural(g.LostTotal, "offset"))
+	}
+	if skipped := endedBySkip(g, i.Notice.StartedAt); skipped != "" {
+		return skipped + loss
 	}
 	return fmt.Sprintf("It is now %s. %s%s", g.Verdict, g.Reason, loss)
 }

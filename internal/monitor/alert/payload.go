@@ -87,7 +87,7 @@ func slackMark(n notice) string {
 }
 
 var alertNames = map[string]string{
-	groupAlert: "TidemarkGroupInTrouble", expiredAlert: "TidemarkOffsetsExpired",
+	groupAlert: "TidemarkGroupInTrouble", expiredAlert: "TidemarkOffsetsExpired", skippedAlert: "TidemarkRecordsSkipped",
 	blindAlert: "TidemarkBlind", partlyBlindAlert: "TidemarkPartlyBlind",
 }
 

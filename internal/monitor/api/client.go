@@ -27,6 +27,9 @@ type Options struct {
 	ConfigFile string
 }
 
+// ErrOtherCluster refuses a monitor whose answers are about other offsets.
+var ErrOtherCluster = errors.New("watches another cluster")
+
 // Client reads from one monitor. No error of its holds a secret.
 type Client struct {
 	// ClusterID, if set, is the cluster that every answer must be about.
@@ -100,10 +103,10 @@ func (c *Client) URLToFillIn() string {
 func (c *Client) String() string { return "the monitor at " + c.URL() }
 
 // open returns the body of a 200 from a monitor of the right cluster. A monitor of
-// several clusters picks one by the id.
+// several clusters picks one by its id.
 func (c *Client) open(ctx context.Context, route string, query url.Values) (io.ReadCloser, error) {
 	if c.ClusterID != "" {
-		query.Set("cluster_id", c.ClusterID)
+		query.Set("cluster", c.ClusterID)
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.URL()+route+"?"+query.Encode(), nil)
 	if err != nil {
@@ -144,10 +147,12 @@ func (c *Client) refusal(resp *http.Response) error {
 		return fmt.Errorf("%s did not accept the login: give user:password@ in its URL, or basic_auth in the file of --monitor-config", c)
 	case status/100 == 3:
 		return fmt.Errorf("%s redirects elsewhere, perhaps to a login page or to https: give the final URL, and a login in the file of --monitor-config", c)
+	case len(ids) == 0 && status == http.StatusNotFound && resp.Header.Get("Content-Type") == "application/json":
+		return fmt.Errorf("%s %w: %s", c, ErrOtherCluster, complaint(resp))
 	case len(ids) == 0 && (status == http.StatusOK || status == http.StatusNotFound):
 		return fmt.Errorf("%s does not answer as a Tidemark monitor that records commits: check the URL, or upgrade the monitor", c.URL())
 	case len(ids) > 0 && ids[0] != "" && c.ClusterID != "" && ids[0] != c.ClusterID:
-		return fmt.Errorf("%s watches another cluster: its id is %s, and this one's is %s", c, ids[0], c.ClusterID)
+		return fmt.Errorf("%s %w: its id is %s, and this one's is %s", c, ErrOtherCluster, ids[0], c.ClusterID)
 	case status != http.StatusOK:
 		return fmt.Errorf("%s answers %d: %s", c, status, complaint(resp))
 	case ids[0] == "" && c.ClusterID != "":

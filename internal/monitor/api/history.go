@@ -89,9 +89,3 @@ func (c *Client) Events(ctx context.Context, q EventQuery) (events []timeline.Ev
 		query.Set("before", page.Next)
 	}
 }
-
-// Reach says how far back the monitor's commits go.
-func (c *Client) Reach(ctx context.Context) (reach Reach, err error) {
-	err = c.get(ctx, "/api/v1/history", url.Values{}, &reach)
-	return reach, err
-}

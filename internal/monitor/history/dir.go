@@ -17,7 +17,7 @@ type Dir struct {
 	Path string
 	// Address is where the cluster is looked for.
 	Address string
-	// Size limits each file.
+	// Size limits each history.
 	Size int64
 	// Claims is shared by the Dirs of one process, if it has several.
 	Claims *Claims

@@ -43,6 +43,19 @@ func quick(t testing.TB) *Store {
 	return s
 }
 
+func add(t testing.TB, s *Store, sample Sample) {
+	t.Helper()
+	_, err := s.Add(sample)
+	must(t, err)
+}
+
+func eventsOf(t testing.TB, s *Store, group string) []Event {
+	t.Helper()
+	page, err := s.Events(EventQuery{Group: &group})
+	must(t, err)
+	return page.Events
+}
+
 func lagOf(at time.Time, n int64) Sample {
 	return Sample{At: at, Points: map[string]Point{"billing": {Lag: &n}}}
 }
@@ -67,7 +80,7 @@ var everything = Sample{
 	States: []State{{
 		Group: []byte("bill\xffing"), ReadAt: epoch, Verdict: lag.Stuck, Since: epoch, Members: 2, Assignment: 1<<63 + 1, Attended: true,
 		Topics:   []Offsets{{Topic: "orders", Partitions: []int32{0, 2}, Committed: []int64{4, -1}, Start: []int64{0, -1}, End: []int64{10, 0}}},
-		ActiveAt: epoch, Unattended: 1, Unread: true, ExpireAt: epoch, LostTotal: 5, Loss: &Loss{epoch, epoch, 5},
+		ActiveAt: epoch, Unattended: 1, Unread: true, ExpireAt: epoch, LostTotal: 5, Loss: &Loss{Since: epoch, Until: epoch, Offsets: 5},
 		Expiry: &Expiry{At: epoch, Topics: []string{"audit"}, Certain: true, Text: "They expired."}, Gone: true,
 	}},
 }
@@ -76,8 +89,7 @@ func expectEverything(t *testing.T, s *Store) {
 	t.Helper()
 	point := everything.Points["billing"]
 	point.At = epoch
-	events, err := s.Timeline("billing", 0)
-	must(t, err)
+	events := eventsOf(t, s, "billing")
 	states, err := s.States()
 	must(t, err)
 	got := []any{series(t, s, epoch, epoch, 10), events, states}
@@ -89,7 +101,7 @@ func expectEverything(t *testing.T, s *Store) {
 func TestWhatIsAddedIsReadBack(t *testing.T) {
 	dir := t.TempDir()
 	s := openIn(t, dir)
-	must(t, s.Add(everything))
+	add(t, s, everything)
 	must(t, s.Close())
 	s, err := Dir{Path: dir, Address: "kafka:9092", Size: MinSize}.OpenLast()
 	must(t, err)
@@ -139,7 +151,7 @@ func TestFilesThatAreRefused(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		s := openIn(t, dir)
-		must(t, s.Add(everything))
+		add(t, s, everything)
 		must(t, c.spoil(s))
 		if _, err := (Dir{Path: dir, Address: "kafka:9092", Size: MinSize}).OpenLast(); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
@@ -155,7 +167,7 @@ func TestOldSamplesAreThinnedAndKeepTheirPeaks(t *testing.T) {
 		if at.Equal(peak) {
 			n = 999
 		}
-		must(t, s.Add(lagOf(at, n)))
+		add(t, s, lagOf(at, n))
 	}
 	all := series(t, s, epoch, end, 100_000)
 	if first, last := all[0].At, all[len(all)-1].At; !first.Equal(end.Add(-Keep)) || !last.Equal(end) || len(all) > 1000 {
@@ -178,7 +190,7 @@ func TestOldSamplesAreThinnedAndKeepTheirPeaks(t *testing.T) {
 func TestTimeThatWasNotWatchedIsAHole(t *testing.T) {
 	s := quick(t)
 	for _, minute := range []time.Duration{0, 1, 2, 3, 40, 41, 42, 43} {
-		must(t, s.Add(lagOf(epoch.Add(minute*time.Minute), 1)))
+		add(t, s, lagOf(epoch.Add(minute*time.Minute), 1))
 	}
 	for limit, want := range map[int]string{100: "....-....", 4: ".-."} {
 		got := ""
@@ -194,7 +206,7 @@ func TestTimeThatWasNotWatchedIsAHole(t *testing.T) {
 func TestTheFileStaysWithinItsSize(t *testing.T) {
 	s := quick(t)
 	loss := Event{Group: "billing", At: epoch, Kind: timeline.Lost, Text: "It lost 5."}
-	must(t, s.Add(Sample{At: epoch, Events: []Event{loss}}))
+	add(t, s, Sample{At: epoch, Events: []Event{loss}})
 	at := epoch
 	for i := range 150 { // three times the limit, if all were kept
 		at = at.Add(time.Hour)
@@ -205,13 +217,12 @@ func TestTheFileStaysWithinItsSize(t *testing.T) {
 		for g := range 40 {
 			sample.Events = append(sample.Events, Event{Group: []string{"billing", fmt.Sprint(i, g)}[min(g, 1)], At: at, Kind: timeline.Verdict, Text: strings.Repeat("x", 200)})
 		}
-		must(t, s.Add(sample))
+		add(t, s, sample)
 	}
 	info, err := os.Stat(s.db.Path())
 	must(t, err)
-	events, err := s.Timeline("billing", 0)
-	must(t, err)
-	if info.Size() > MinSize || !events[0].At.Equal(at) || events[len(events)-1] != loss || *series(t, s, at, at, 1)[0].Lag != 149 {
+	events := eventsOf(t, s, "billing")
+	if info.Size() > MinSize || !events[0].At.Equal(at) || !cmp.Equal(events[len(events)-1], loss) || *series(t, s, at, at, 1)[0].Lag != 149 {
 		t.Errorf("%d bytes, with events from %+v to %+v", info.Size(), events[len(events)-1], events[0])
 	}
 }
@@ -221,7 +232,7 @@ func TestAKillLosesNothingThatWasAdded(t *testing.T) {
 	if dir := os.Getenv(variable); dir != "" {
 		s := openIn(t, dir)
 		for i := range int64(1_000_000) {
-			must(t, s.Add(lagOf(epoch.Add(time.Duration(i)*time.Second), i)))
+			add(t, s, lagOf(epoch.Add(time.Duration(i)*time.Second), i))
 			fmt.Println(i)
 		}
 	}

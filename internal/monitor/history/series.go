@@ -35,8 +35,8 @@ func (s *Store) addPoints(tx *bolt.Tx, at time.Time, points map[string]Point) er
 		b.FillPercent = 1 // keys only grow
 		key := appendTime(nil, at.Truncate(t.step))
 		old := b.Get(key)
-		merged := frame(old).worsen(sample)
-		if bytes.Equal(old, merged) {
+		merged := frame(old).worsen(sample).sealed(key)
+		if bytes.Equal(old, merged) || uint64(len(merged)) > s.share {
 			continue
 		}
 		// The bucket's sequence counts its bytes.
@@ -82,7 +82,7 @@ func (s *Store) Series(q Query) ([]Point, error) {
 		return nil, errors.New("a series needs a limit above zero, and an end that is not before its start")
 	}
 	var spans []span
-	err := s.db.View(func(tx *bolt.Tx) error {
+	err := s.view(func(tx *bolt.Tx) error {
 		until := q.To.Add(time.Millisecond)
 		for _, t := range tiers {
 			c := tx.Bucket([]byte(t.name)).Cursor()

@@ -1,14 +1,13 @@
 package history
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 
 	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/timeline"
 )
 
 // State is all that is needed of a group's past to tell what has happened to it,
@@ -26,6 +25,8 @@ type State struct {
 	// hash, and zero if none was seen.
 	Members    int    `json:"members,omitempty"`
 	Assignment uint64 `json:"assignment,omitempty"`
+	// Roster is those members. The first release did not store it.
+	Roster []timeline.Member `json:"roster,omitempty"`
 	// Attended is set if it had members at ReadAt, or may have had.
 	Attended bool `json:"attended,omitempty"`
 	// ActiveAt is when it was last seen to have members or to commit.
@@ -39,6 +40,12 @@ type State struct {
 	ExpireAt time.Time `json:"expire_at,omitzero"`
 
 	LostTotal int64 `json:"lost_total,omitempty"`
+	// SkippedTotal and MaybeSkippedTotal count the offsets of all its Skips that were raised.
+	SkippedTotal      int64 `json:"skipped_total,omitempty"`
+	MaybeSkippedTotal int64 `json:"maybe_skipped_total,omitempty"`
+	// Skips are the latest few of the last day, oldest first.
+	Skips []Skip         `json:"skips,omitempty"`
+	Watch timeline.Watch `json:"watch,omitzero"`
 	// Loss is its latest run of losses.
 	Loss *Loss `json:"loss,omitempty"`
 	// Expiry is set for a while after it lost commits that had a backlog.
@@ -59,9 +66,10 @@ type Offsets struct {
 
 // Loss is one event's worth of lost offsets.
 type Loss struct {
-	Since   time.Time `json:"since"`
-	Until   time.Time `json:"until"`
-	Offsets int64     `json:"offsets"`
+	Since      time.Time        `json:"since"`
+	Until      time.Time        `json:"until"`
+	Offsets    int64            `json:"offsets"`
+	Partitions []timeline.Range `json:"partitions,omitempty"`
 }
 
 // Expiry says that commits vanished while there was still something to read.
@@ -71,36 +79,71 @@ type Expiry struct {
 	// Certain is false if they may have been deleted on purpose.
 	Certain bool   `json:"certain"`
 	Text    string `json:"text"`
+	// AsOf is the time as of which a reset restores them, if they were recorded.
+	AsOf       *time.Time       `json:"as_of,omitempty"`
+	Partitions []timeline.Range `json:"partitions,omitempty"`
 }
 
-func putStates(b *bolt.Bucket, states []State, forget []string) error {
+// Skip is a time that a group went past records without reading them, or may have.
+type Skip struct {
+	At   time.Time     `json:"at"`
+	Kind timeline.Kind `json:"kind"`
+	Text string        `json:"text"`
+	// Offsets is how many it went past, and the next two are as in timeline.Event.
+	Offsets    int64            `json:"offsets"`
+	AsOf       *time.Time       `json:"as_of,omitempty"`
+	Partitions []timeline.Range `json:"partitions,omitempty"`
+	// RaisedAt is when it became a matter for an alert. It is zero for a jump that a journal
+	// explains, or that may have been reading, which is then InDoubt.
+	RaisedAt time.Time `json:"raised_at,omitzero"`
+	InDoubt  bool      `json:"in_doubt,omitempty"`
+	// TakenBack is set once the group has been put back.
+	TakenBack bool `json:"taken_back,omitempty"`
+}
+
+func sizeOf(value []byte) uint64 {
+	if value == nil {
+		return 0
+	}
+	return uint64(len(value)) + entryOverhead
+}
+
+// putStates always updates a state that it has, as an old one would bring back old events.
+func (s *Store) putStates(b *bolt.Bucket, states []State, forget []string) (leftOut int, err error) {
 	for _, group := range forget {
 		id := idOf(group)
+		s.stateBytes -= sizeOf(b.Get(id[:]))
 		if err := b.Delete(id[:]); err != nil {
-			return err
+			return 0, err
 		}
 	}
 	for i := range states {
 		id := idOf(string(states[i].Group))
-		value, err := json.Marshal(&states[i])
+		value, err := sealJSON(&states[i])
 		if err != nil {
-			return err
+			return 0, err
 		}
+		old := b.Get(id[:])
+		if old == nil && s.stateBytes+sizeOf(value) > s.share*3/2 {
+			leftOut++
+			continue
+		}
+		s.stateBytes += sizeOf(value) - sizeOf(old)
 		if err := b.Put(id[:], value); err != nil {
-			return err
+			return 0, err
 		}
 	}
-	return nil
+	return leftOut, nil
 }
 
 // States returns the state of every group that has one.
 func (s *Store) States() ([]State, error) {
 	var states []State
-	err := s.db.View(func(tx *bolt.Tx) error {
+	err := s.view(func(tx *bolt.Tx) error {
 		return tx.Bucket(statesBucket).ForEach(func(_, value []byte) error {
 			state, err := decodeState(value)
 			if err != nil {
-				return fmt.Errorf("%s is damaged (%w); move it away to start a new history", s.db.Path(), err)
+				return damaged(s.path, err)
 			}
 			states = append(states, state)
 			return nil
@@ -110,7 +153,7 @@ func (s *Store) States() ([]State, error) {
 }
 
 func decodeState(value []byte) (state State, err error) {
-	if err := json.Unmarshal(value, &state); err != nil {
+	if err := unsealJSON(value, &state); err != nil {
 		return state, err
 	}
 	for _, t := range state.Topics {

@@ -1,5 +1,5 @@
 // Package history keeps what a monitor has seen of one cluster: each group's
-// figures over time, its timeline, and where it last stood. Every write is one
+// figures over time, its timeline, where it last stood, and its commits. Every write is one
 // synced transaction, so a kill loses at most the sample in progress.
 package history
 
@@ -8,24 +8,28 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"runtime/debug"
+	"io/fs"
+	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"example.com/tidemark/internal/monitor/history/commits"
 )
 
 const (
 	formatVersion = 1
 
-	// DefaultSize is the usual limit on the size of a file.
+	// DefaultSize is the usual limit on the size of one cluster's history.
 	DefaultSize = 256 << 20
-	// MinSize is the lowest limit that a file can keep to.
+	// MinSize is the lowest limit that it can keep to.
 	MinSize = 4 << 20
 
 	// Keep is the age at which the last trace of a sample or an event goes.
-	Keep = 30 * 24 * time.Hour
+	Keep = commits.Keep
 )
 
 var (
@@ -38,52 +42,110 @@ var (
 
 // Store is the history of one cluster. One goroutine writes, and any may read.
 type Store struct {
+	// Commits shares the size, and the file's lock.
+	Commits *commits.Store
+
 	db        *bolt.DB
+	path      string
 	clusterID string
-	// share is what each tier, and the events, may hold. The rest of the file is
-	// for the states, and for the pages that transactions copy.
+	size      int64
+	// share is what each tier, and the events, may hold, and the states half as much again. The rest
+	// of the file is for the pages that transactions copy.
 	share uint64
 
-	sweptAt time.Time
-	unswept uint64 // bytes of events since then
+	sweptAt    time.Time
+	unswept    uint64 // bytes of events since then
+	stateBytes uint64
 }
 
 // open opens or creates the file, and refuses one that it cannot vouch for.
-func open(path, clusterID string, size int64) (s *Store, err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true)) // a file cut short faults in its mapping
-	defer func() {
-		if damage := recover(); damage != nil { // bbolt reports bad pages so
-			err = fmt.Errorf("%s is damaged (%v); move it away to start a new history", path, damage)
-		}
-	}()
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second})
-	switch {
-	case errors.Is(err, bolterrors.ErrTimeout):
-		return nil, fmt.Errorf("%s is in use by another monitor; give each its own --data-dir", path)
-	case errors.Is(err, bolterrors.ErrInvalid), errors.Is(err, bolterrors.ErrChecksum):
-		return nil, fmt.Errorf("%s is damaged (%w); move it away to start a new history", path, err)
-	case err != nil:
-		return nil, fmt.Errorf("cannot open the history %s: %w", path, err)
+func open(path, clusterID string, size int64) (*Store, error) {
+	s := &Store{path: path, clusterID: clusterID, size: size, share: uint64(size / 12)}
+	err := s.create()
+	if err == nil {
+		err = guard(path, s.openFile)
 	}
-	db.AllocSize = int(size / 16)
-	s = &Store{db: db, clusterID: clusterID, share: uint64(size / 12)}
-	if err := db.Update(s.prepare); err != nil {
-		db.Close()
-		return nil, fmt.Errorf("%s: %w", path, err)
+	if err == nil {
+		s.Commits, err = commits.Open(strings.TrimSuffix(path, ".db")+".commits", clusterID)
+	}
+	if err != nil {
+		if s.db != nil {
+			s.db.Close()
+		}
+		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Store) prepare(tx *bolt.Tx) error {
-	if meta := tx.Bucket(metaBucket); meta != nil {
-		if version := string(meta.Get(versionKey)); version != strconv.Itoa(formatVersion) {
-			return fmt.Errorf("its format is version %s, and this Tidemark reads version %d; upgrade Tidemark", version, formatVersion)
-		}
-		if id := string(meta.Get(clusterKey)); id != s.clusterID {
-			return fmt.Errorf("it is the history of cluster %q, not of %q", id, s.clusterID)
-		}
-		return readEveryPage(tx)
+// create makes a missing file under another name, so that a full disk leaves no half of one.
+func (s *Store) create() error {
+	if _, err := os.Stat(s.path); !errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
+	unfinished := fmt.Sprintf("%s.%d.tmp", s.path, os.Getpid())
+	defer os.Remove(unfinished)
+	db, err := bolt.Open(unfinished, 0o600, &bolt.Options{Timeout: time.Second})
+	if err == nil {
+		err = errors.Join(db.Update(s.prepare), db.Close())
+	}
+	if _, exists := os.Stat(s.path); err == nil && exists != nil {
+		err = os.Rename(unfinished, s.path)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot create the history %s: %w", s.path, err)
+	}
+	return nil
+}
+
+func (s *Store) openFile() (err error) {
+	s.db, err = bolt.Open(s.path, 0o600, &bolt.Options{Timeout: time.Second})
+	switch {
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return fmt.Errorf("%s is in use by another monitor; give each its own --data-dir", s.path)
+	case errors.Is(err, bolterrors.ErrInvalid), errors.Is(err, bolterrors.ErrChecksum):
+		return damaged(s.path, err)
+	case err != nil:
+		return fmt.Errorf("cannot open the history %s: %w", s.path, err)
+	}
+	s.db.AllocSize = int(s.size / 32)
+	// It is only read, unless it is empty, so that a monitor starts on a full disk.
+	var empty bool
+	err = s.db.View(func(tx *bolt.Tx) error {
+		if name, _ := tx.Cursor().First(); name == nil {
+			empty = true
+			return nil
+		}
+		return s.check(tx)
+	})
+	if empty {
+		if err = s.db.Update(s.prepare); err != nil {
+			err = fmt.Errorf("cannot create the history %s: %w", s.path, err)
+		}
+	}
+	return err
+}
+
+func (s *Store) check(tx *bolt.Tx) error {
+	meta := tx.Bucket(metaBucket)
+	if meta == nil || meta.Get(versionKey) == nil {
+		return damaged(s.path, "it has no version")
+	}
+	if version := string(meta.Get(versionKey)); version != strconv.Itoa(formatVersion) {
+		return fmt.Errorf("%s: its format is version %s, and this Tidemark reads version %d; upgrade Tidemark", s.path, version, formatVersion)
+	}
+	if id := string(meta.Get(clusterKey)); id != s.clusterID {
+		return fmt.Errorf("%s: it is the history of cluster %q, not of %q", s.path, id, s.clusterID)
+	}
+	if err := verify(tx); err != nil {
+		return damaged(s.path, err)
+	}
+	return tx.Bucket(statesBucket).ForEach(func(_, value []byte) error {
+		s.stateBytes += sizeOf(value)
+		return nil
+	})
+}
+
+func (s *Store) prepare(tx *bolt.Tx) error {
 	names := [][]byte{metaBucket, statesBucket, eventsBucket}
 	for _, t := range tiers {
 		names = append(names, []byte(t.name))
@@ -95,11 +157,6 @@ func (s *Store) prepare(tx *bolt.Tx) error {
 	}
 	meta := tx.Bucket(metaBucket)
 	return errors.Join(meta.Put(versionKey, []byte(strconv.Itoa(formatVersion))), meta.Put(clusterKey, []byte(s.clusterID)))
-}
-
-// readEveryPage meets any damage now, and not in the middle of the night.
-func readEveryPage(tx *bolt.Tx) error {
-	return tx.ForEach(func(_ []byte, b *bolt.Bucket) error { return b.ForEach(func(_, _ []byte) error { return nil }) })
 }
 
 // ClusterID says whose history this is.
@@ -117,12 +174,46 @@ type Sample struct {
 	Forget []string         // groups whose states are to go
 }
 
-// Add stores a sample, and drops what has become too old or too much.
-func (s *Store) Add(sample Sample) error {
-	return s.db.Update(func(tx *bolt.Tx) error {
-		return errors.Join(s.addPoints(tx, sample.At, sample.Points), s.addEvents(tx, sample.At, sample.Events),
-			putStates(tx.Bucket(statesBucket), sample.States, sample.Forget))
+// Add stores a sample, and drops what has become too old or too much. It returns how many
+// new states there was no room for.
+func (s *Store) Add(sample Sample) (leftOut int, err error) {
+	// Beyond this, the file would leave no room for the commits.
+	s.db.MaxSize = int(s.size - s.size/8)
+	for least := s.share / 8; ; {
+		if leftOut, err = s.add(sample); !errors.Is(err, bolterrors.ErrMaxSizeReached) || s.share <= least {
+			return leftOut, err
+		}
+		// Its pages are less full than was reckoned. Making room takes a few spare ones.
+		s.share, s.sweptAt, s.db.MaxSize = s.share*3/4, time.Time{}, int(s.size-s.size/16)
+		if _, err := s.add(Sample{At: sample.At, Forget: sample.Forget}); err != nil && !errors.Is(err, bolterrors.ErrMaxSizeReached) {
+			return 0, err
+		}
+		s.sweptAt = time.Time{}
+	}
+}
+
+func (s *Store) add(sample Sample) (leftOut int, err error) {
+	before := s.stateBytes
+	err = s.update(func(tx *bolt.Tx) (err error) {
+		if leftOut, err = s.putStates(tx.Bucket(statesBucket), sample.States, sample.Forget); err != nil {
+			return err
+		}
+		return errors.Join(s.addPoints(tx, sample.At, sample.Points), s.addEvents(tx, sample.At, sample.Events))
 	})
+	if err != nil {
+		s.stateBytes = before
+	}
+	return leftOut, err
+}
+
+// AddCommits records commits in what the file leaves of the size, less room for the file's
+// next growth and for a segment that is being rewritten.
+func (s *Store) AddCommits(sample commits.Sample) error {
+	info, err := os.Stat(s.path)
+	if err != nil {
+		return err
+	}
+	return s.Commits.Add(sample, max(s.size-info.Size()-s.size/8, s.size/16))
 }
 
 // groupID stands for a name, which may be empty or 32 KiB long.

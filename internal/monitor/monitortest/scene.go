@@ -144,6 +144,17 @@ func (s *Scene) CommitTo(group, topic string, offsets ...int64) {
 	s.Must(s.Admin.CommitAllOffsets(s.Context(), group, all))
 }
 
+// Read has a member join a group, commit an offset on the first partition of Topic, and leave.
+func (s *Scene) Read(group string, until int64) {
+	s.Helper()
+	assigned := make(chan struct{}, 1)
+	member := s.Client(kgo.ConsumerGroup(group), kgo.ConsumeTopics(Topic), kgo.DisableAutoCommit(), kgo.FetchMaxWait(10*time.Millisecond),
+		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) { assigned <- struct{}{} }))
+	defer member.Close()
+	<-assigned
+	s.Must(member.CommitRecords(s.Context(), &kgo.Record{Topic: Topic, Offset: until - 1}))
+}
+
 // CreateTopic makes a topic of one partition, with settings as keys and values.
 func (s *Scene) CreateTopic(name string, settings ...string) {
 	s.Helper()

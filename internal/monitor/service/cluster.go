@@ -41,6 +41,7 @@ type watchedCluster struct {
 	opts    *Options
 	monitor *monitor.Monitor
 	alerts  *alert.Dispatcher
+	url     string // where the service listens
 }
 
 // openClusters opens the histories and the alerts' states. Follow it with run, or else closeClusters.
@@ -81,6 +82,9 @@ func openCluster(opts *Options, cluster Cluster, config alert.Config) (_ *watche
 			return nil, err
 		}
 	}
+	if opts.Journal != nil {
+		m.Journal = c.readJournal
+	}
 	if c.monitor, err = monitor.New(m); err != nil {
 		return nil, err
 	}
@@ -98,7 +102,7 @@ func (c *watchedCluster) openAlerts(config alert.Config) (*alert.Dispatcher, err
 	}
 	opts := alert.Options{
 		Cluster: cmp.Or(c.Name, c.Monitor.Address), OneOfSeveral: c.opts.several(),
-		StateFile: c.monitor.FileFor("alerts.json"), Warn: c.warnf, Now: c.opts.Now,
+		StateFile: c.monitor.FileFor("alerts.json"), Warn: c.warnf, Now: c.opts.Now, TakeBack: c.takeBack,
 	}
 	alerts, err := alert.New(routes, opts)
 	if err != nil && c.opts.several() {

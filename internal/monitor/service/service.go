@@ -31,7 +31,7 @@ type Options struct {
 	NoAlerts bool
 
 	HTTP web.Access
-	// Journal records the dashboard's changes. It is needed only with HTTP.AllowWrites.
+	// Journal records the dashboard's changes, and explains jumps. It may be nil without HTTP.AllowWrites.
 	Journal *journal.Journal
 	Demo    web.Consumers // nil outside the demo
 
@@ -78,6 +78,9 @@ func New(opts Options) (*Service, error) {
 	if err != nil {
 		closeClusters(clusters)
 		return nil, err
+	}
+	for _, c := range clusters {
+		c.url = server.URL()
 	}
 	return &Service{clusters: clusters, server: server}, nil
 }

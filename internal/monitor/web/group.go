@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"slices"
 	"time"
@@ -37,6 +38,8 @@ type groupView struct {
 	Charts       []chart
 	Timeline     []history.Event
 	HistoryError error
+	// NewestEvents and OlderEvents are links, or empty.
+	NewestEvents, OlderEvents string
 
 	AllowWrites, ShowRecords bool
 	Demo                     *demoConsumer
@@ -60,7 +63,7 @@ func (s *site) groupPage(r *http.Request) (view, error) {
 		slices.SortStableFunc(rows, func(a, b lag.Row) int { return cmp.Compare(b.Verdict, a.Verdict) })
 		v.Rows, v.Pager = paginate(r, rows)
 	}
-	v.HistoryError = s.addHistory(&v)
+	v.HistoryError = s.addHistory(r, &v)
 	if v.Group == nil && v.Certain && len(v.Timeline) == 0 {
 		return view{}, problem(http.StatusNotFound, "There is no such group",
 			"The cluster has no group named “"+v.Name+"”, or this monitor's filters leave it out.")
@@ -73,7 +76,7 @@ func (s *site) groupPage(r *http.Request) (view, error) {
 	return view{template: "group.html", title: v.Name, data: v, live: true}, nil
 }
 
-func (s *site) addHistory(v *groupView) error {
+func (s *site) addHistory(r *http.Request, v *groupView) error {
 	span, err := when.Duration(v.Span)
 	if err != nil {
 		return err
@@ -88,8 +91,23 @@ func (s *site) addHistory(v *groupView) error {
 			v.Charts = append(v.Charts, f.chart(points[first:], v.Now))
 		}
 	}
-	v.Timeline, err = s.Monitor.Timeline(v.Name, timelineEvents)
+	page, err := s.Monitor.Events(history.EventQuery{Group: &v.Name, Before: r.Form.Get("before"), Limit: timelineEvents})
+	if errors.Is(err, monitor.ErrNotWatched) {
+		return nil
+	}
+	v.Timeline, v.NewestEvents, v.OlderEvents = page.Events, eventsLink(r, "", r.Form.Has("before")), eventsLink(r, page.Next, page.Next != "")
 	return err
+}
+
+func eventsLink(r *http.Request, before string, wanted bool) string {
+	if !wanted {
+		return ""
+	}
+	query := r.URL.Query()
+	if query.Set("before", before); before == "" {
+		query.Del("before")
+	}
+	return r.URL.Path + "?" + query.Encode() + "#timeline"
 }
 
 func (s *site) switchConsumer(r *http.Request) (view, error) {

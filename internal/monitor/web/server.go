@@ -11,11 +11,13 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/klauspost/compress/gzhttp"
 	toolkit "github.com/prometheus/exporter-toolkit/web"
 
 	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/monitor"
 	"example.com/tidemark/internal/monitor/history"
+	"example.com/tidemark/internal/timeline"
 )
 
 // Monitor is what the pages need of a monitor.
@@ -23,7 +25,8 @@ type Monitor interface {
 	Snapshot() *monitor.Snapshot
 	SampleNow(context.Context) (*monitor.Snapshot, error)
 	Series(group string, from, to time.Time, limit int) ([]history.Point, error)
-	Timeline(group string, limit int) ([]history.Event, error)
+	Events(history.EventQuery) (history.EventPage, error)
+	timeline.Source
 	Interval() time.Duration
 }
 
@@ -151,8 +154,12 @@ func (s *site) commonRoutes(metrics http.Handler) *http.ServeMux {
 // routes are those of one cluster.
 func (s *site) routes() *http.ServeMux {
 	mux := s.commonRoutes(s.Metrics)
-	mux.HandleFunc("GET /api/v1/groups", s.apiGroups)
-	mux.HandleFunc("GET /api/v1/group", s.apiGroup)
+	mux.HandleFunc("GET /api/v1/groups", s.aboutCluster(s.apiGroups))
+	mux.HandleFunc("GET /api/v1/group", s.aboutCluster(s.apiGroup))
+	mux.Handle("GET /api/v1/status", gzhttp.GzipHandler(s.aboutCluster(s.apiStatus)))
+	mux.HandleFunc("GET /api/v1/events", s.aboutCluster(s.apiEvents))
+	mux.HandleFunc("GET /api/v1/history", s.aboutCluster(s.apiHistory))
+	mux.Handle("GET /api/v1/commits", gzhttp.GzipHandler(s.aboutCluster(s.apiCommits)))
 
 	mux.Handle("GET /group", s.page(s.groupPage))
 	mux.Handle("GET /topic", s.page(s.topicPage))

@@ -1,0 +1,73 @@
+package api
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/present"
+	"example.com/tidemark/internal/text"
+	"example.com/tidemark/internal/timeline"
+)
+
+// Status is a monitor's verdicts, worst first.
+type Status struct {
+	Groups []lag.Group `json:"groups"`
+	StatusNotes
+}
+
+// StatusNotes is all of a Status but its groups.
+type StatusNotes struct {
+	// Advice is for each of the groups. The monitor words it, as it rests on more than their JSON.
+	Advice [][]Step `json:"advice"`
+	// Skips are the groups' losses and skips of the last day, oldest first.
+	Skips    []timeline.Event `json:"skips"`
+	Complete bool             `json:"complete"`
+	ReadAt   *time.Time       `json:"read_at"`
+	Errors   []string         `json:"errors"`
+}
+
+// Step is present.Step as it travels.
+type Step struct {
+	Why     string `json:"why"`
+	Command string `json:"command"`
+}
+
+// Status returns the verdicts on some groups, or on all, with commands that reach the target.
+// It leaves out a named group that the monitor does not have.
+func (c *Client) Status(ctx context.Context, groups []string, target present.Target) (*Status, error) {
+	// The user's flags stay on this machine: the monitor writes a stand-in, which is replaced here.
+	standIn := present.Target{Bootstrap: rand.Text()}
+	query := url.Values{"bootstrap_server": {standIn.Bootstrap}, "name": groups}
+	if len(query.Encode()) > longestQuery {
+		query.Del("name")
+	}
+	var all Status
+	if err := c.get(ctx, "/api/v1/status", query, &all); err != nil {
+		return nil, err
+	}
+	if len(all.Advice) != len(all.Groups) {
+		return nil, c.unreadable(errors.New("its advice is not for its groups"))
+	}
+	unwanted := func(name string) bool { return len(groups) > 0 && !slices.Contains(groups, name) }
+	status := &Status{Groups: []lag.Group{}, StatusNotes: all.StatusNotes}
+	status.Advice, status.Skips = nil, slices.DeleteFunc(all.Skips, func(e timeline.Event) bool { return unwanted(e.Group) })
+	for i, g := range all.Groups {
+		if unwanted(g.Name) {
+			continue
+		}
+		for n, step := range all.Advice[i] {
+			all.Advice[i][n].Command = text.SafeLines(strings.ReplaceAll(step.Command, flagsOf(standIn), flagsOf(target)))
+		}
+		status.Groups, status.Advice = append(status.Groups, g), append(status.Advice, all.Advice[i])
+	}
+	return status, nil
+}
+
+// flagsOf returns the words that a target adds to a command, after a space.
+func flagsOf(t present.Target) string { return strings.TrimPrefix(t.Command("x", nil), "tidemark x") }
