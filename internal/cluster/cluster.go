@@ -42,6 +42,7 @@ type Cluster struct {
 	brokers      map[int32]Broker
 	topics       map[string]Topic
 	coordinators map[string]int32
+	throttles    throttles
 }
 
 // New reads through client, which stays the caller's to close.

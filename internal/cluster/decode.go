@@ -9,6 +9,9 @@ import (
 	"example.com/tidemark/internal/cluster/inflate"
 )
 
+// ErrBatchTooLarge is wrapped by the error for a batch past inflate.BatchLimit.
+var ErrBatchTooLarge = kgo.ErrMaxDecompress
+
 var decompressor = inflate.New(inflate.BatchLimit)
 
 // decoded is the first part of one partition's reply to a fetch.

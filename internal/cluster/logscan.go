@@ -24,17 +24,19 @@ type span struct {
 	first       *Mark
 	record      *kgo.Record
 	err         error
+	rank        int // its place in Scan.From
 }
 
-func (s span) done() bool { return s.next >= s.until }
+func (s *span) done() bool { return s.next >= s.until }
 
 // headless reports whether the span's first record is still to be found.
-func (s span) headless() bool { return s.first == nil && s.err == nil && !s.done() }
+func (s *span) headless() bool { return s.first == nil && s.err == nil && !s.done() }
 
 // logScan is a scan's progress on one partition. It does no I/O.
 type logScan struct {
 	scan      *Scan
 	partition Partition
+	broker    int32
 	spans     []span
 
 	current  int   // the span to read next
@@ -42,25 +44,33 @@ type logScan struct {
 	expected int64 // a guess at the bytes that will settle it
 	floor    int64 // the smallest limit that may hold a batch
 
-	bytes, offsets int64 // read so far
+	// Read so far: the bytes as sent, those that count against the budget, and the offsets.
+	sent, bytes, offsets int64
 }
 
 func newLogScans(scan *Scan) map[Partition]*logScan {
-	starts := map[Partition][]int64{}
+	sizes := map[Partition]int{}
 	for _, pos := range scan.From {
-		starts[pos.Partition] = append(starts[pos.Partition], pos.Offset)
+		sizes[pos.Partition]++
 	}
-	logs := make(map[Partition]*logScan, len(starts))
-	for p, offsets := range starts {
-		slices.Sort(offsets)
-		offsets = slices.Compact(offsets)
-		log := &logScan{scan: scan, partition: p, floor: firstLimit, spans: make([]span, len(offsets))}
-		until := scan.Until[p]
-		for i, from := range slices.Backward(offsets) {
-			log.spans[i] = span{from: from, next: from, until: until}
-			until = min(until, from)
+	logs := make(map[Partition]*logScan, len(sizes))
+	for p, size := range sizes {
+		logs[p] = &logScan{scan: scan, partition: p, floor: firstLimit, spans: make([]span, 0, size)}
+		if scan.BatchBytes != nil {
+			logs[p].floor = max(firstLimit, roomFor(scan.BatchBytes(p.Topic)))
 		}
-		logs[p] = log
+	}
+	for rank, pos := range scan.From {
+		log := logs[pos.Partition]
+		log.spans = append(log.spans, span{from: pos.Offset, next: pos.Offset, rank: rank})
+	}
+	for p, log := range logs {
+		slices.SortStableFunc(log.spans, func(a, b span) int { return cmp.Compare(a.from, b.from) })
+		log.spans = slices.CompactFunc(log.spans, func(a, b span) bool { return a.from == b.from })
+		until := scan.Until[p]
+		for i := range slices.Backward(log.spans) {
+			log.spans[i].until, until = until, min(until, log.spans[i].from)
+		}
 	}
 	return logs
 }
@@ -70,12 +80,12 @@ func (l *logScan) plan(counting bool) bool {
 	if counting {
 		return l.planCount()
 	}
-	l.current = slices.IndexFunc(l.spans, span.headless)
+	l.current = slices.IndexFunc(l.spans, func(s span) bool { return s.headless() })
 	// A short tail may be markers alone, which only reading can tell from a backlog.
 	if last := len(l.spans) - 1; l.spans[last].headless() && l.spans[last].until-l.spans[last].next <= shortTail {
 		l.current = last
 	}
-	l.limit, l.expected = l.floor, l.floor
+	l.limit, l.expected = l.floor, l.floor*max(l.bytes/max(l.sent, 1), 1)
 	return l.current >= 0
 }
 
@@ -84,13 +94,17 @@ func (l *logScan) plan(counting bool) bool {
 func (l *logScan) planCount() bool {
 	for i, s := range slices.Backward(l.spans) {
 		if !s.done() {
-			l.expected = int64(min(float64(s.until-s.next)*float64(l.bytes)/float64(max(l.offsets, 1)), NoBudget/4))
-			l.current, l.limit = i, max(l.floor, min(2*l.expected, countLimit))
+			share := float64(s.until-s.next) / float64(max(l.offsets, 1))
+			l.expected = int64(min(share*float64(l.bytes), NoBudget/4))
+			l.current, l.limit = i, max(l.floor, int64(min(2*share*float64(l.sent), countLimit)))
 			return s.err == nil
 		}
 	}
 	return false
 }
+
+// rank is how early the planned read was asked for.
+func (l *logScan) rank() int { return l.spans[l.current].rank }
 
 // offset is where the planned read starts.
 func (l *logScan) offset() int64 { return l.spans[l.current].next }
@@ -101,7 +115,6 @@ func (l *logScan) absorb(records []*kgo.Record, next, size int64) {
 	if len(records) == 0 {
 		l.floor = min(max(4*l.floor, size), max(l.floor, countLimit)) // cross long aborted stretches faster
 	}
-	l.bytes += size
 	l.offsets += next - l.offset()
 	for i := l.current; i < len(l.spans) && l.spans[i].from < next; i++ {
 		s := &l.spans[i]
@@ -137,12 +150,12 @@ func detach(r *kgo.Record) *kgo.Record {
 }
 
 // tooSmall notes that the planned read could not hold the next batch.
-func (l *logScan) tooSmall() { l.floor = min(max(l.floor, 4*l.limit), roundBytes) }
+func (l *logScan) tooSmall(try int64) { l.floor = min(max(l.floor, try), roundBytes) }
 
 // fail gives up on the planned span, or on all that is unread.
 func (l *logScan) fail(err error, everywhere bool) {
 	for i := range l.spans {
-		if everywhere || i == l.current {
+		if everywhere && l.spans[i].err == nil || i == l.current {
 			l.spans[i].err = err
 		}
 	}

@@ -81,15 +81,7 @@ type offsetQuery struct {
 }
 
 func (c *Cluster) listOffsets(ctx context.Context, broker int32, partitions []Partition, query offsetQuery) (answers[Partition, Mark], error) {
-	req := kmsg.NewPtrListOffsetsRequest()
-	req.IsolationLevel = query.isolation
-	for name, ids := range byTopic(partitions) {
-		topic := kmsg.ListOffsetsRequestTopic{Topic: name, Partitions: make([]kmsg.ListOffsetsRequestTopicPartition, len(ids))}
-		for i, id := range ids {
-			topic.Partitions[i] = kmsg.ListOffsetsRequestTopicPartition{Partition: id, CurrentLeaderEpoch: -1, Timestamp: query.time}
-		}
-		req.Topics = append(req.Topics, topic)
-	}
+	req := offsetsRequest(partitions, query.isolation, func(Partition) int64 { return query.time })
 	limited := upTo{req, 7}
 	if query.time == earliestLocal {
 		limited = upTo{req, 8}
@@ -98,6 +90,23 @@ func (c *Cluster) listOffsets(ctx context.Context, broker int32, partitions []Pa
 	if err != nil {
 		return nil, err
 	}
+	return marksFrom(resp, partitions), nil
+}
+
+func offsetsRequest(partitions []Partition, isolation int8, timeOf func(Partition) int64) kmsg.Request {
+	req := kmsg.NewPtrListOffsetsRequest()
+	req.IsolationLevel = isolation
+	for name, ids := range byTopic(partitions) {
+		topic := kmsg.ListOffsetsRequestTopic{Topic: name, Partitions: make([]kmsg.ListOffsetsRequestTopicPartition, len(ids))}
+		for i, id := range ids {
+			topic.Partitions[i] = kmsg.ListOffsetsRequestTopicPartition{Partition: id, CurrentLeaderEpoch: -1, Timestamp: timeOf(Partition{name, id})}
+		}
+		req.Topics = append(req.Topics, topic)
+	}
+	return req
+}
+
+func marksFrom(resp *kmsg.ListOffsetsResponse, partitions []Partition) answers[Partition, Mark] {
 	out := make(answers[Partition, Mark], len(partitions))
 	for _, t := range resp.Topics {
 		for _, p := range t.Partitions {
@@ -107,7 +116,7 @@ func (c *Cluster) listOffsets(ctx context.Context, broker int32, partitions []Pa
 			}
 		}
 	}
-	return fillGaps(out, partitions, nil), nil
+	return fillGaps(out, partitions, nil)
 }
 
 // RecordTime returns a record's timestamp, or the zero time if it has none that can be used.

@@ -51,6 +51,7 @@ func send[R kmsg.Response](ctx context.Context, c *Cluster, broker int32, req km
 	resp, err := c.request(ctx, c.client.Broker(int(broker)), req)
 	switch {
 	case err == nil:
+		c.noteThrottle(broker, resp)
 		return resp.(R), nil
 	case errors.Is(err, errUnsupported):
 		return none, err

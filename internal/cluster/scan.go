@@ -1,12 +1,9 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"math"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -29,13 +26,20 @@ type Position struct {
 // Scan asks what a read_committed consumer would receive from some positions.
 // Each part of a log is read once, however many positions lie before it.
 type Scan struct {
-	// From holds the positions, which must not lie below their logs' starts.
+	// From holds the positions, which must not lie below their logs' starts. Partitions
+	// that come early in it are served first.
 	From []Position
 	// Until is where each partition's reading ends: at most its last stable offset.
 	Until map[Partition]int64
-	// Budget is the most bytes to fetch. Kafka returns whole batches, so the last
-	// fetch from each broker may exceed it by one batch.
+	// Budget is the most bytes to read, counted once decompressed. Kafka returns whole
+	// batches, so the last fetch from each broker may exceed it by one batch.
 	Budget int64
+	// AllOrFew ends the scan as soon as the budget is plainly too small for every first record.
+	AllOrFew bool
+	// OneAtATime asks each broker for one partition at a time, as suits remote storage.
+	OneAtATime bool
+	// BatchBytes, if set, guesses the size of a topic's batches, or gives 0.
+	BatchBytes func(topic string) int64
 	// Count spends what is left of the budget, once every first record is found,
 	// on counting. A backlog that is plainly too large for it is not read.
 	Count bool
@@ -47,7 +51,10 @@ type Scan struct {
 	// Visit, if set, sees each record that is read, once and in no set order. The
 	// records of different partitions may be visited at the same time.
 	Visit func(*kgo.Record)
-	// Progress, if set, is told the bytes fetched so far.
+	// OnFetch, if set, sees each stretch that is read. It too may be called for different
+	// partitions at the same time.
+	OnFetch func(Stretch)
+	// Progress, if set, is told the bytes read so far.
 	Progress func(bytes int64)
 }
 
@@ -63,56 +70,34 @@ type Backlog struct {
 	Err error
 }
 
+// Stretch is what one fetch showed of a log.
+type Stretch struct {
+	// Position is where it starts, and Next where the following fetch would.
+	Position
+	Next int64
+	// Records are all that a consumer receives in between.
+	Records []*kgo.Record
+	// Transactional is set if the reply shows that the log has transactions.
+	Transactional bool
+	// BatchBytes is the size of its first batch.
+	BatchBytes int64
+}
+
 // Scan reads records without joining a group. It ends early, with what it has,
 // when ctx does.
 func (c *Cluster) Scan(ctx context.Context, scan Scan) map[Position]Backlog {
-	logs := newLogScans(&scan)
-	order := slices.SortedFunc(maps.Values(logs), func(a, b *logScan) int { return a.partition.Compare(b.partition) })
-	left := scan.Budget
-	for _, counting := range []bool{false, true} {
-		for ctx.Err() == nil && (scan.Count || !counting) {
-			round := planRound(order, left, counting)
-			if len(round) == 0 {
-				break
-			}
-			left -= c.fetchRound(ctx, logs, round, scan.Uncommitted)
-			if scan.Progress != nil {
-				scan.Progress(scan.Budget - left)
-			}
-		}
+	s := c.newScanner(ctx, &scan)
+	if s.run(ctx) && scan.Count {
+		s.counting = true
+		s.run(ctx)
 	}
 	stopped := ErrBudget
 	if ctx.Err() != nil {
 		stopped = context.Cause(ctx)
 	}
 	out := make(map[Position]Backlog, len(scan.From))
-	for _, log := range logs {
+	for _, log := range s.logs {
 		log.report(out, stopped)
 	}
 	return out
-}
-
-// planRound picks at most one read for each partition, since a fetch names a
-// partition once, and shares out the bytes beforehand. Cheap reads go first, so
-// that a few large batches cannot take the budget from many small ones.
-func planRound(logs []*logScan, left int64, counting bool) []Partition {
-	var wanted []*logScan
-	for _, log := range logs {
-		if log.plan(counting) {
-			wanted = append(wanted, log)
-		}
-	}
-	slices.SortStableFunc(wanted, func(a, b *logScan) int { return cmp.Compare(a.expected, b.expected) })
-	var round []Partition
-	allowance := min(left, roundBytes)
-	for _, log := range wanted {
-		if allowance <= 0 || (counting && log.expected > left) || (log.limit > allowance && len(round) > 0) {
-			break
-		}
-		left -= log.expected // start only the counts that can all finish
-		log.limit = min(log.limit, allowance)
-		allowance -= log.limit
-		round = append(round, log.partition)
-	}
-	return round
 }

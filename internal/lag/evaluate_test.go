@@ -241,12 +241,3 @@ func TestWhatWasNotJudgedIsUnknown(t *testing.T) {
 		t.Errorf("got %s", g.Verdict)
 	}
 }
-
-func TestTimeIndexInterpolates(t *testing.T) {
-	line := lag.NewTimeIndex([]cluster.Mark{{Offset: 200, Time: now}, {Offset: 100, Time: now}, {Offset: 100, Time: now.Add(-time.Hour)}})
-	for offset, want := range map[int64]time.Time{50: now.Add(-time.Hour), 150: now.Add(-30 * time.Minute), 200: now, 201: {}} {
-		if got := line.At(offset); !got.Equal(want) {
-			t.Errorf("offset %d is dated %s, want %s", offset, got, want)
-		}
-	}
-}

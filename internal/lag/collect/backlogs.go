@@ -1,209 +1,188 @@
 package collect
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/lag"
-	"example.com/tidemark/internal/text"
+	"example.com/tidemark/internal/lag/timeindex"
 )
-
-// How long a known backlog is trusted. Compaction may change what was read, a bound
-// may become countable, and a refusal may be lifted.
-const (
-	trustLong  = 5 * time.Minute
-	trustShort = time.Minute
-)
-
-// logMemory is what a Collector keeps of one partition.
-type logMemory struct {
-	log    *lag.Log  // as it was last read
-	readAt time.Time // and when
-	round  int       // the last in which a group had a row on it
-
-	backlogs map[int64]*knownBacklog // by the offset that they start at
-	unread   bool                    // some group has a backlog on it
-
-	refusal   error // why its records may not be read
-	refusedAt time.Time
-	marks     lag.TimeIndex // nil until an estimate is needed
-}
 
 // knownBacklog is a backlog up to an offset. Once published, a backlog never changes.
 type knownBacklog struct {
 	backlog *lag.Backlog
 	until   int64
-	trusted time.Time // until then
-	round   int
+	trusted int64 // until then, in Unix milliseconds
+	pending int32 // its place among the round's, or -1
+	still   bool  // some group stood there in the last round too, or there was none
 }
 
-// pendingRead completes a known backlog: from its start, or from where it had ended.
-type pendingRead struct {
+// pending is a backlog that records must be read for: from its start, or from where it had
+// ended. Until they are, its count is a difference of offsets.
+type pending struct {
 	*knownBacklog
-	memory      *logMemory
-	start, from int64
+	memory *logMemory
+	from   int64
+	// span is what the index tells of its first record, while that is undated.
+	span timeindex.Range
+
+	whole   bool // from is its start
+	undated bool // its first record is still to be found
+	asked   bool // a scan of this round has had its turn at it
+	decides bool // some group's time lag or verdict hangs on it
+	remote  bool // its first record is in remote storage
 }
 
-func (read pendingRead) partition() cluster.Partition { return read.memory.log.Name() }
-
-func (read pendingRead) position() cluster.Position {
-	return cluster.Position{Partition: read.partition(), Offset: read.from}
+func (p *pending) position() cluster.Position {
+	return cluster.Position{Partition: p.memory.log.Name(), Offset: p.from}
 }
 
-// rememberLogs notes each log's bounds, and forgets a log that is not the same.
-func (r *round) rememberLogs() {
-	if r.logs == nil {
-		r.logs = map[cluster.Partition]*logMemory{}
-	}
-	r.rounds++
-	now := r.Now()
-	for p, log := range r.current {
-		m := r.logs[p]
-		if log.Err == nil {
-			if m == nil || m.log.TopicID != log.TopicID || log.LastStable < m.log.LastStable || log.HighWatermark < m.log.HighWatermark {
-				m = &logMemory{backlogs: map[int64]*knownBacklog{}}
-				r.logs[p] = m
-			}
-			m.advance(log, now, r.MaxTimeLag)
-		}
-		if m != nil {
-			m.round, m.unread = r.rounds, false
+// planBacklogs gives each position its backlog, and returns the work that must still fill some of them.
+func (r *round) planBacklogs() *dating {
+	d := &dating{round: r, left: r.backlogBudget(), searches: int(searchBudget * r.share), groups: make([]groupRows, len(r.groups))}
+	unread := func(p *lag.Position) bool { return p.Log.Err == nil && p.Next() < p.Log.LastStable }
+	memories, starts, total := make(map[*lag.Log]*logMemory, len(r.logs)), make(map[*lag.Log]*[]int64, len(r.logs)), 0
+	for p, m := range r.logs {
+		if log := r.current[p]; log.Err == nil {
+			memories[log], starts[log] = m, new(make([]int64, 0, len(m.starts)))
 		}
 	}
-	maps.DeleteFunc(r.logs, func(_ cluster.Partition, m *logMemory) bool { return m.round != r.rounds })
-}
-
-// planBacklogs gives each position its backlog, and returns the reads that must
-// still fill some of them.
-func (r *round) planBacklogs() []pendingRead {
-	reads := make([]pendingRead, 0, r.lastReads)
 	for _, g := range r.groups {
 		for i := range g.Positions {
-			p := &g.Positions[i]
-			if p.Log.Err != nil || p.Next() >= p.Log.LastStable {
-				continue
+			if p := &g.Positions[i]; unread(p) {
+				list := starts[p.Log]
+				*list = append(*list, p.Next())
 			}
-			m := r.logs[p.Log.Name()]
-			read := m.backlogs[p.Next()]
-			if read == nil {
-				read = &knownBacklog{}
-				m.backlogs[p.Next()] = read
-			}
-			if read.round != r.rounds {
-				read.round, m.unread = r.rounds, true
-				if from, needed := read.renew(p.Next(), p.Log.LastStable, r.at); needed {
-					reads = append(reads, pendingRead{read, m, p.Next(), from})
-				}
-			}
-			p.Backlog = read.backlog
 		}
 	}
-	r.lastReads = len(reads)
-	return reads
+	for log, m := range memories {
+		slices.Sort(*starts[log])
+		total += m.moveTo(slices.Compact(*starts[log]), r.interval == 0, r.at)
+	}
+	d.pending = make([]pending, 0, total)
+	for _, m := range memories {
+		d.renew(m)
+	}
+	for n, g := range r.groups {
+		for i := range g.Positions {
+			if p := &g.Positions[i]; unread(p) {
+				m := memories[p.Log]
+				at, _ := slices.BinarySearch(m.starts, p.Next())
+				p.Backlog = m.backlogs[at].backlog
+				d.groups[n].add(p, &m.backlogs[at], len(g.Positions)-i)
+			}
+		}
+	}
+	return d
 }
 
-// forgetBacklogs drops those that no group stands at, and those that will be made afresh anyway.
-func (r *round) forgetBacklogs() {
-	for _, m := range r.logs {
-		maps.DeleteFunc(m.backlogs, func(_ int64, read *knownBacklog) bool { return read.round != r.rounds || read.trusted.IsZero() })
+// moveTo keeps the backlogs at which groups still stand, and counts those that need a read.
+func (m *logMemory) moveTo(starts []int64, first bool, now time.Time) (stale int) {
+	backlogs := make([]knownBacklog, len(starts))
+	for i, start := range starts {
+		if was, found := slices.BinarySearch(m.starts, start); found {
+			backlogs[i] = m.backlogs[was]
+			backlogs[i].still = true
+		}
+		backlogs[i].still, backlogs[i].pending = backlogs[i].still || first, -1
+		if now.UnixMilli() >= backlogs[i].trusted || backlogs[i].until != m.log.LastStable {
+			stale++
+		}
+	}
+	m.starts, m.backlogs = starts, backlogs
+	m.index.Trim(starts, now.UnixMilli())
+	return stale
+}
+
+// renew stretches a log's backlogs to its end, and notes those that records must be read for.
+func (d *dating) renew(m *logMemory) {
+	first, end := len(d.pending), m.log.LastStable
+	for i := range m.backlogs {
+		known := &m.backlogs[i]
+		p := pending{knownBacklog: known, memory: m, from: known.until}
+		switch {
+		case d.now() >= known.trusted:
+			p.from, p.whole, known.backlog = m.starts[i], true, &lag.Backlog{CountExact: true}
+		case p.from == end:
+			continue
+		default:
+			known.backlog = new(*known.backlog)
+		}
+		b := known.backlog
+		countable := b.CountExact
+		p.undated, known.until = b.Count == 0, end
+		b.Count, b.CountExact = b.Count+end-p.from, false
+		if p.undated {
+			p.obstruct(cluster.ErrBudget)
+		}
+		if countable {
+			known.pending, d.pending = int32(len(d.pending)), append(d.pending, p)
+		}
+	}
+	if len(d.pending) > first {
+		d.logs = append(d.logs, &logWork{logMemory: m, pending: d.pending[first:], changed: true})
 	}
 }
 
-// renew stretches a known backlog to the log's end, and says from where, if at all,
-// records must be read for that.
-func (read *knownBacklog) renew(start, end int64, now time.Time) (from int64, needed bool) {
-	from, read.until = read.until, end
+// obstruct notes why the first record was not read.
+func (p *pending) obstruct(err error) {
+	switch b := p.backlog; {
+	case cutShort(err):
+		b.Obstacle, b.Err = lag.OverBudget, err
+	case refused(err):
+		b.Obstacle, b.Err = lag.ReadRefused, fmt.Errorf("cannot read its records: %w", err)
+	default:
+		b.Obstacle, b.Err, p.undated = lag.ReadFailed, fmt.Errorf("cannot read its records: %w", err), false
+	}
+}
+
+// absorb adds what a scan found. Only a first record ends the dating; any later scan starts afresh.
+func (p *pending) absorb(got cluster.Backlog, now time.Time) {
+	b := p.backlog
+	if p.undated && got.Err != nil {
+		p.obstruct(got.Err)
+		p.asked = p.asked || !errors.Is(got.Err, cluster.ErrBudget)
+		return
+	}
+	if p.undated || got.Exact {
+		b.Count, b.CountExact, p.asked = b.Count-(p.until-p.from)+got.Count, got.Exact, true
+	}
+	if !p.undated {
+		return
+	}
+	p.undated, b.Obstacle, b.Err = false, lag.NoObstacle, nil
 	switch {
-	case !now.Before(read.trusted):
-		read.backlog = &lag.Backlog{}
-		return start, true
-	case from == end:
-		return 0, false
-	}
-	read.backlog = new(*read.backlog)
-	if !read.backlog.CountExact {
-		read.backlog.Count += end - from
-	}
-	return from, read.backlog.CountExact
-}
-
-// readBacklogs makes the reads, and leaves in their place those that reached no first record.
-func (r *round) readBacklogs(ctx context.Context, reads []pendingRead) (unreached []pendingRead) {
-	scan := cluster.Scan{
-		From: make([]cluster.Position, 0, len(reads)), Until: map[cluster.Partition]int64{},
-		Count: true, Budget: r.backlogBudget(),
-		Progress: func(bytes int64) { r.report("reading records: " + text.Bytes(bytes)) },
-	}
-	for _, read := range reads {
-		if r.at.Sub(read.memory.refusedAt) >= trustShort {
-			scan.From, scan.Until[read.partition()] = append(scan.From, read.position()), read.until
-		}
-	}
-	scanned := r.cluster.Scan(ctx, scan)
-	failed := map[cluster.Partition]error{}
-	unreached = reads[:0]
-	for _, read := range reads {
-		got, asked := scanned[read.position()]
-		if !asked {
-			got = cluster.Backlog{Count: read.until - read.from, Err: read.memory.refusal}
-		} else if refused(got.Err) {
-			read.memory.refusal, read.memory.refusedAt = got.Err, r.at
-		}
-		if got.Err != nil && !cutShort(got.Err) {
-			failed[read.partition()] = got.Err
-		}
-		if !read.absorb(got, r.at) {
-			unreached = append(unreached, read)
-		}
-	}
-	for p, err := range failed {
-		r.notes.add("cannot read the records of", "partition", p.String(), err)
-	}
-	return unreached
-}
-
-// absorb adds what was read. It returns false if the backlog's age is left to an
-// estimate.
-func (read pendingRead) absorb(got cluster.Backlog, now time.Time) bool {
-	backlog := read.backlog
-	firstKnown := backlog.Count > 0
-	backlog.Count, backlog.CountExact = backlog.Count+got.Count, got.Exact
-	switch {
-	case firstKnown:
-	case cutShort(got.Err):
-		backlog.Obstacle, backlog.Err, read.trusted = lag.OverBudget, got.Err, time.Time{}
-		return false
-	case refused(got.Err):
-		backlog.Obstacle, backlog.Err, read.trusted = lag.ReadRefused, fmt.Errorf("cannot read its records: %w", got.Err), time.Time{}
-		return false
-	case got.Err != nil:
-		backlog.Obstacle, backlog.Err, read.trusted = lag.ReadFailed, fmt.Errorf("cannot read its records: %w", got.Err), time.Time{}
-		return true
 	case got.First != nil && got.First.Time.IsZero():
-		backlog.Obstacle, backlog.Err = lag.NoTimestamp, errNoTimestamp
+		b.Obstacle, b.Err = lag.NoTimestamp, errNoTimestamp
 	case got.First != nil:
-		backlog.Oldest, backlog.OldestExact, backlog.First = got.First.Time, true, got.First.Offset
+		b.Oldest, b.OldestExact, b.First = got.First.Time, true, got.First.Offset
 	}
-	if read.from == read.start {
-		read.trusted = now.Add(trustLong)
+	if p.whole {
+		p.trusted = now.Add(trustLong).UnixMilli()
 	}
-	if soon := now.Add(trustShort); (!backlog.CountExact || read.memory.log.CompactOnly) && soon.Before(read.trusted) {
-		read.trusted = soon
+}
+
+// settle says for how long the backlog may be used again.
+func (p *pending) settle(now time.Time) {
+	switch b := p.backlog; {
+	case p.undated || b.Obstacle == lag.ReadFailed:
+		p.trusted = 0
+	case !b.CountExact || p.memory.topic.compacted:
+		p.trusted = min(p.trusted, now.Add(trustShort).UnixMilli())
 	}
-	return true
 }
 
 func refused(err error) bool { return errors.Is(err, kerr.TopicAuthorizationFailed) }
 
 // cutShort tells a read that was given up from one that failed.
 func cutShort(err error) bool {
-	return errors.Is(err, cluster.ErrBudget) || errors.Is(err, errOutOfTime)
+	return errors.Is(err, cluster.ErrBudget) || errors.Is(err, errOutOfTime) || errors.Is(err, cluster.ErrThrottled) ||
+		errors.Is(err, cluster.ErrBatchTooLarge) || errors.Is(err, errRemote)
 }
 
 var errNoTimestamp = errors.New("the oldest unread record has no usable timestamp")

@@ -14,13 +14,6 @@ import (
 	"example.com/tidemark/internal/text"
 )
 
-const (
-	// DefaultBudget is the most bytes of records that a collector fetches in a minute.
-	DefaultBudget = 64 << 20
-	// leastShare is the part of the budget that a round gets however soon it follows the last.
-	leastShare = 1.0 / 16
-)
-
 // Collector reads one cluster, once or again and again. It remembers the records
 // that it has read, so that a cluster at rest costs no fetch. It is for one goroutine.
 type Collector struct {
@@ -32,9 +25,9 @@ type Collector struct {
 	// PicksSome says that PickGroup may leave groups out.
 	PicksSome bool
 
-	// Budget is the most bytes of records to fetch at first, and in each minute after
-	// that, or cluster.NoBudget. A quarter is set aside for the offsets topic, and a
-	// sixteenth for open transactions.
+	// Budget is the most bytes of records to read at first, and in each minute after
+	// that, or cluster.NoBudget. Compressed records count at their full size. A quarter is
+	// set aside for the offsets topic, and a sixteenth for open transactions.
 	Budget int64
 	// MaxTimeLag is the age at which estimates of time lag must be most accurate.
 	MaxTimeLag time.Duration
@@ -42,11 +35,12 @@ type Collector struct {
 	// Progress, if set, is told what is being read.
 	Progress func(doing string)
 
-	lastAt    time.Time // when the last round began
-	rounds    int
-	lastReads int // how many the last round planned
-	logs      map[cluster.Partition]*logMemory
-	expiries  map[string]*expiryMemory
+	lastAt   time.Time // when the last round began
+	rounds   int
+	logs     map[cluster.Partition]*logMemory
+	topics   map[string]*topicMemory
+	costs    costs
+	expiries map[string]*expiryMemory
 	evidenceMemory
 }
 
@@ -64,7 +58,7 @@ func (c *Collector) Collect(ctx context.Context, from *cluster.Cluster, known Kn
 		return nil, err
 	}
 	r.forgetTheFuture()
-	r.budget = c.budgetAt(r.at)
+	r.share = min(max(r.at.Sub(c.lastAt).Minutes(), leastShare), 1)
 	return r.addEvidence(ctx, r.read(ctx, listed, known.Topics), true), nil
 }
 
@@ -99,28 +93,21 @@ func unreadableParts(g *lag.GroupState) int {
 	return n
 }
 
-func (c *Collector) budgetAt(now time.Time) int64 {
-	waited := now.Sub(c.lastAt).Minutes()
-	if c.Budget == cluster.NoBudget || waited >= 1 {
-		return c.Budget
-	}
-	return int64(float64(c.Budget) * max(waited, leastShare))
-}
-
 // round is one reading in progress.
 type round struct {
 	*Collector
-	cluster *cluster.Cluster
-	named   []string  // the groups, unless they are to be listed
-	at      time.Time // just before the commits are read
-	budget  int64
+	cluster  *cluster.Cluster
+	named    []string      // the groups, unless they are to be listed
+	at       time.Time     // just before the commits are read
+	share    float64       // of a minute's budgets
+	interval time.Duration // since the last round; 0 in the first
 
 	reading     lag.Reading
 	groups      []*group
 	picked      map[string]bool // by topic
 	current     map[cluster.Partition]*lag.Log
-	sizeLimits  map[string]int64 // retention.bytes, by topic
-	tiered      map[string]bool  // by topic
+	sizeLimits  map[string]int64                          // retention.bytes, by topic
+	configs     map[string]cluster.Result[cluster.Config] // by topic
 	gaps, notes errorSet
 }
 
@@ -132,30 +119,33 @@ type group struct {
 
 func (c *Collector) newRound(from *cluster.Cluster, named []string) *round {
 	return &round{
-		Collector: c, cluster: from, named: named, budget: c.Budget,
-		picked: map[string]bool{}, current: map[cluster.Partition]*lag.Log{}, sizeLimits: map[string]int64{}, tiered: map[string]bool{},
+		Collector: c, cluster: from, named: named, share: 1,
+		picked: map[string]bool{}, current: map[cluster.Partition]*lag.Log{}, sizeLimits: map[string]int64{},
 	}
 }
 
 func (r *round) read(ctx context.Context, listed map[string]cluster.ListedGroup, knownTopics []string) *lag.Reading {
+	if !r.lastAt.IsZero() {
+		r.interval = r.at.Sub(r.lastAt)
+	}
 	r.lastAt = r.at
+	throttled := r.cluster.Throttled()
 	r.readGroups(ctx, listed)
 	r.keepReaders()
 	r.readLogs(ctx, knownTopics)
 	r.confirmLosses(ctx)
 	r.rememberLogs()
 
-	fetching, cancel := withShareOfTime(ctx, 0.8) // the rest is for estimates
+	fetching, cancel := withShareOfTime(ctx, 0.8)
 	defer cancel()
-	reads := r.planBacklogs()
+	backlogs := r.planBacklogs()
 	var wg sync.WaitGroup
 	wg.Go(func() { r.readOpenTransactions(fetching) })
 	wg.Go(func() { r.readExpiry(fetching) })
 	wg.Go(func() { r.readCapacity(fetching) })
-	unreached := r.readBacklogs(fetching, reads)
+	backlogs.complete(ctx)
 	wg.Wait()
-	r.estimateAges(ctx, unreached)
-	r.forgetBacklogs()
+	r.heedThrottle(r.cluster.Throttled() - throttled)
 
 	s := new(r.reading)
 	s.Groups, s.Gaps, s.Notes = make([]lag.GroupState, len(r.groups)), r.gaps.lines(), r.notes.lines()
@@ -164,10 +154,6 @@ func (r *round) read(ctx context.Context, listed map[string]cluster.ListedGroup,
 	}
 	return s
 }
-
-func (r *round) expiryBudget() int64      { return r.budget / 4 }
-func (r *round) transactionBudget() int64 { return r.budget / 16 }
-func (r *round) backlogBudget() int64     { return r.budget - r.expiryBudget() - r.transactionBudget() }
 
 func (r *round) report(doing string) {
 	if r.Progress != nil {

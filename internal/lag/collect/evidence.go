@@ -38,7 +38,7 @@ func (r *round) addEvidence(ctx context.Context, reading *lag.Reading, withHisto
 // forgetTheFuture drops what was remembered under a clock that has since been put back.
 func (r *round) forgetTheFuture() {
 	if r.at.Before(r.lastAt) {
-		r.logs, r.expiries, r.evidenceMemory, r.lastAt = nil, nil, evidenceMemory{}, time.Time{}
+		r.logs, r.expiries, r.costs, r.evidenceMemory, r.lastAt = nil, nil, costs{}, evidenceMemory{}, time.Time{}
 	}
 }
 
@@ -66,7 +66,7 @@ func (r *round) readPurgedAgain(ctx context.Context, reading *lag.Reading) {
 		if len(listed) == 0 || try == purgeRetries || ctx.Err() != nil {
 			return
 		}
-		fresh := &Collector{Topics: r.Topics, PickTopic: r.PickTopic, Budget: r.budget / 16, MaxTimeLag: r.MaxTimeLag, Now: r.Now}
+		fresh := &Collector{Topics: r.Topics, PickTopic: r.PickTopic, Budget: r.budget(1), MaxTimeLag: r.MaxTimeLag, Now: r.Now}
 		again := fresh.newRound(r.cluster, nil)
 		again.at = r.at
 		for _, g := range again.read(ctx, listed, nil).Groups {

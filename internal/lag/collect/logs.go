@@ -22,6 +22,7 @@ const (
 	cleanupPolicy   = "cleanup.policy"
 	retentionMillis = "retention.ms"
 	retentionBytes  = "retention.bytes"
+	timestampType   = "message.timestamp.type"
 )
 
 // readLogs lays out each group's rows, and reads the logs behind them. The
@@ -40,7 +41,7 @@ func (r *round) readLogs(ctx context.Context, knownTopics []string) {
 	var configs map[string]cluster.Result[cluster.Config]
 	var wg sync.WaitGroup
 	wg.Go(func() {
-		configs = r.cluster.TopicConfigs(ctx, topics, cleanupPolicy, retentionMillis, retentionBytes, deleteRetention, minCompactionLag, remoteStorage)
+		configs = r.cluster.TopicConfigs(ctx, topics, cleanupPolicy, retentionMillis, retentionBytes, deleteRetention, minCompactionLag, remoteStorage, timestampType)
 	})
 
 	m, err := r.cluster.Metadata(ctx, slices.Concat(topics, knownTopics, []string{cluster.OffsetsTopic})...)
@@ -65,6 +66,7 @@ func (r *round) readLogs(ctx context.Context, knownTopics []string) {
 	}
 	wg.Wait()
 	r.applyConfigs(configs)
+	r.configs = configs
 	for p, log := range r.current {
 		if log.Err != nil {
 			r.gaps.add("cannot read", "partition", p.String(), log.Err)
@@ -75,7 +77,7 @@ func (r *round) readLogs(ctx context.Context, knownTopics []string) {
 func (r *round) applyConfigs(configs map[string]cluster.Result[cluster.Config]) {
 	for topic, config := range configs {
 		if limit, ok := config.Value.Int(retentionBytes); ok && limit >= 0 && strings.Contains(config.Value[cleanupPolicy], "delete") {
-			r.sizeLimits[topic], r.tiered[topic] = max(limit, 1), config.Value[remoteStorage] == "true"
+			r.sizeLimits[topic] = max(limit, 1)
 		}
 	}
 	missed := map[string]error{}

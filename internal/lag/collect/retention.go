@@ -31,7 +31,7 @@ func (r *round) localStarts(ctx context.Context, partitions []cluster.Partition)
 	starts := make(map[cluster.Partition]int64, len(partitions))
 	var tiered []cluster.Partition
 	for _, p := range partitions {
-		if r.tiered[p.Topic] {
+		if r.topics[p.Topic].tiered {
 			tiered = append(tiered, p)
 		} else {
 			starts[p] = r.current[p].Start
