@@ -57,7 +57,7 @@ scale:
 
 # Tidemark and its peers in turn, on a machine that does nothing else. BENCH picks some.
 bench:
-	go -C test test ./bench -run '^$$' -bench '$(BENCH)' -skip Soak -benchtime 1x -timeout 0 -rounds $(ROUNDS)
+	go -C test test ./bench -run '^$$' -bench '$(BENCH)' -skip Soak -benchtime 1x -timeout 0 -rounds $(ROUNDS) -baseline '$(BASELINE)'
 
 soak:
 	go -C test test ./bench -run '^$$' -bench Soak -benchtime 1x -timeout 0

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"context"
 	"fmt"
 	"sync"
 	"testing"
@@ -27,20 +28,21 @@ type estate struct {
 	far    *load.Relay
 	link   *load.Link
 	groups []*load.Group
+	joined int      // how many of them have a member
 	end    int64    // of every partition
 	times  sync.Map // of each step
-	// lag is how far a group stands from the end, on each of its partitions.
-	lag func(group int) int64
 	// slack is how far a moving estate's lags may be seen to exceed that, always by whole steps.
 	slack int64
+	// halt, if set, stops the moving.
+	halt func()
 }
 
-func newEstate(b *testing.B, batches int) *estate {
+func startEstate(b *testing.B) *estate {
 	inner := harness.FreeAddr(b)
 	far, err := load.StartRelay(inner)
 	check(b, err)
 	b.Cleanup(func() { far.Close() })
-	e := &estate{far: far, server: newServer(b, apacheKafka), lag: func(int) int64 { return 6 }}
+	e := &estate{far: far, server: newServer(b, apacheKafka)}
 	controller := harness.FreeAddr(b)
 	e.useKafka(b, "4G", map[string]string{
 		"listeners":                      fmt.Sprintf("PLAINTEXT://%s,FAR://%s,CONTROLLER://%s", e.addr, inner, controller),
@@ -50,21 +52,35 @@ func newEstate(b *testing.B, batches int) *estate {
 	})
 	e.launch(b)
 	e.link = e.dial(b)
+	return e
+}
+
+// newEstate has logs that seem to have grown for twenty beats.
+func newEstate(b *testing.B) *estate {
+	e := startEstate(b)
 	for t := range estateTopics {
 		check(b, load.Retry(func() error { return load.CreateTopic(e.link, estateTopic(t), estatePartitions, nil) }))
 	}
-	for range batches {
-		check(b, e.appendToAll())
+	for i, now := 20, time.Now(); i > 0; i-- {
+		check(b, e.appendToAll(now.Add(-time.Duration(i)*beat)))
 	}
+	b.Cleanup(e.rest)
 	return e
+}
+
+// lag is how far a group stands from the end, on each of its partitions. A topic's readers are
+// groups n and n+1 of each hundred, and no two of them have the same lag.
+func (e *estate) lag(group int) int64 {
+	reader := group/estateTopics*2 + group%2
+	return int64(1 + 23*(reader%20) + reader/20)
 }
 
 func estateTopic(i int) string { return fmt.Sprint("topic-", i%estateTopics) }
 
 func (e *estate) rows() int { return len(e.groups) * rowsInGroup }
 
-func (e *estate) appendToAll() error {
-	now := time.Now()
+func (e *estate) appendToAll(now time.Time) error {
+	now = now.Truncate(time.Millisecond)
 	e.times.Store(e.end/step, now)
 	for t := range estateTopics {
 		if err := load.Append(e.link, estateTopic(t), estatePartitions, load.NewBatch(step, 100, 0, now)); err != nil {
@@ -94,26 +110,33 @@ func (e *estate) growTo(t testing.TB, groups int) {
 	e.awaitIdle(t)
 }
 
-// setMoving gives every group a member. From then on each partition grows, and each group commits,
-// once a beat.
-func (e *estate) setMoving(b *testing.B) {
-	for _, g := range e.groups {
+// move gives every group a member. From then on each partition grows, and each group commits,
+// once in every period.
+func (e *estate) move(b *testing.B, period time.Duration) {
+	for _, g := range e.groups[e.joined:] {
 		check(b, g.Join(e.link))
 	}
-	e.slack = 2 * step
-	ctx := b.Context()
+	e.slack, e.joined = 2*step, len(e.groups)
+	ctx, cancel := context.WithCancel(context.Background())
 	var moving errgroup.Group
 	moving.Go(func() (err error) {
-		for due := time.Now(); err == nil && ctx.Err() == nil; due = due.Add(beat) {
+		for due := time.Now(); err == nil && ctx.Err() == nil; due = due.Add(period) {
 			time.Sleep(time.Until(due))
-			err = e.appendToAll()
+			err = e.appendToAll(time.Now())
 			for i := 0; err == nil && i < len(e.groups); i++ {
 				err = e.groups[i].Commit(e.link, e.end-e.lag(i))
 			}
 		}
 		return err
 	})
-	b.Cleanup(func() { check(b, moving.Wait()) })
+	e.halt = func() { cancel(); check(b, moving.Wait()) }
+}
+
+func (e *estate) rest() {
+	if e.halt != nil {
+		e.halt()
+		e.halt = nil
+	}
 }
 
 // checkLags fails unless every group is there, with the right total lag.

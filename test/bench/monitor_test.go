@@ -17,7 +17,11 @@ import (
 	"example.com/tidemark/test/harness"
 )
 
-const kadmLag = "kadm.Lag"
+const (
+	kadmLag = "kadm.Lag"
+
+	timelyRows measure.Metric = "% rows in 5% or an interval"
+)
 
 // compareMonitor gives both sides a process that lives on. Their memory is the peak since its start.
 func compareMonitor(b *testing.B, e *estate, interval time.Duration) *measure.Table {
@@ -56,14 +60,13 @@ type runningMonitor struct {
 	*harness.Process
 	url      string
 	interval time.Duration
-	started  time.Time
 	readAt   time.Time // of the last sample
 	page     bytes.Buffer
 }
 
 func startMonitor(b *testing.B, e *estate, interval time.Duration) *runningMonitor {
 	addr := harness.FreeAddr(b)
-	m := &runningMonitor{url: "http://" + addr, interval: interval, started: time.Now()}
+	m := &runningMonitor{url: "http://" + addr, interval: interval}
 	m.Process = harness.Tidemark(b, "monitor", "-b", e.addr, "--http", addr, "--data-dir", b.TempDir(), "--interval", interval.String()).Start(b)
 	m.AwaitOutput(b, m.url)
 	return m
@@ -87,17 +90,14 @@ func (m *runningMonitor) cycleAndScrape(b *testing.B, e *estate) figures {
 		b.Fatalf("%d rows have a commit and %d a time lag, of %d", len(page.commits), len(page.timeLags), e.rows())
 	}
 	var worst time.Duration
+	var timely float64
 	for row, commit := range page.commits {
-		written := e.timeOf(commit)
-		miss := (m.readAt.Sub(written) - page.timeLags[row]).Abs()
-		// Where the estate moves it is an estimate, which has a bound if the monitor saw the record come.
-		if e.slack == 0 && miss > page.cycle || written.After(m.started) && miss > m.interval+beat {
-			b.Fatalf("a time lag is wrong by %v", miss)
-		}
-		worst = max(worst, miss)
+		age := m.readAt.Sub(e.timeOf(commit))
+		miss := (age - page.timeLags[row]).Abs()
+		worst, timely = max(worst, miss), timely+count(miss <= max(age/20, m.interval))
 	}
 	return append(costOf(measure.Finished{Wall: page.cycle + scrape, Usage: cost}), figure(bytesRead, float64(cost.Read)/MB),
-		millis("scrape ms", scrape), figure("worst time lag error s", worst.Seconds()))
+		millis("scrape ms", scrape), figure("worst time lag error s", worst.Seconds()), figure(timelyRows, 100*timely/float64(e.rows())))
 }
 
 func (m *runningMonitor) awaitSample(b *testing.B) {

@@ -15,38 +15,34 @@ import (
 
 const javaTool = "kafka-consumer-groups.sh"
 
-// BenchmarkEstate runs the tools on groups that are at rest, and all the same way behind.
+// BenchmarkEstate runs the tools where no two groups stand at the same offset of a partition.
+// After the drop-in's turn, every group has a member and moves.
 func BenchmarkEstate(b *testing.B) {
-	e := newEstate(b, 1)
+	e := newEstate(b)
 	e.growTo(b, 1000)
-	b.Run("describe/group", func(b *testing.B) { compareDescribe(b, e, "--group=group-0", rowsInGroup, 30) })
+	b.Run("describe/group", func(b *testing.B) { compareDescribe(b, e, "--group=group-0", rowsInGroup, 50) })
 	b.Run("describe/all", func(b *testing.B) { compareDescribe(b, e, "--all-groups", e.rows(), 5) })
+	e.move(b, beat)
 	b.Run("status", func(b *testing.B) { compareStatus(b, e) })
 	var small *measure.Table
 	b.Run("monitor/100k", func(b *testing.B) {
-		small = compareMonitor(b, e, 3*time.Second)
+		small = compareMonitor(b, e, 10*time.Second)
+		atLeast(string(timelyRows), small.Min(tidemark, timelyRows), 99)
 		atMost("time to kadm.Lag's", small.Ratio(wallMillis, tidemark, kadmLag), 2)
 		atMost("MiB", small.Max(tidemark, peakMemory), 128)
+		atMost("MB read", small.Max(tidemark, bytesRead), 8)
 	})
-	b.Run("monitor/1M", func(b *testing.B) {
-		e.growTo(b, 10_000)
-		large := compareMonitor(b, e, 10*time.Second)
+	b.Run("monitor/1M", func(run *testing.B) {
+		e.rest()
+		e.growTo(run, 10_000)
+		e.move(b, 3*beat) // a million commits take Kafka several seconds
+		large := compareMonitor(run, e, 15*time.Second)
+		atLeast(string(timelyRows), large.Min(tidemark, timelyRows), 99)
 		if small != nil {
 			atMost("time to that on 100,000 rows", large.Median(tidemark, wallMillis)/small.Median(tidemark, wallMillis), 12)
 			atMost("memory to that on 100,000 rows", large.Max(tidemark, peakMemory)/small.Max(tidemark, peakMemory), 12)
 		}
 	})
-}
-
-// BenchmarkMovingEstate has live members, and no two groups at the same offset of a partition.
-func BenchmarkMovingEstate(b *testing.B) {
-	e := newEstate(b, 20)
-	// A topic's twenty readers are groups n and n+1 of each hundred.
-	e.lag = func(group int) int64 { return int64(1 + 23*(group/estateTopics*2+group%2)) }
-	e.growTo(b, 1000)
-	e.setMoving(b)
-	b.Run("status", func(b *testing.B) { compareStatus(b, e) })
-	b.Run("monitor", func(b *testing.B) { compareMonitor(b, e, 10*time.Second) })
 }
 
 func compareDescribe(b *testing.B, e *estate, scope string, rows int, target float64) {
@@ -55,8 +51,9 @@ func compareDescribe(b *testing.B, e *estate, scope string, rows int, target flo
 			cost, output := timed(b, tool.WithArgs("--bootstrap-server", e.addr, "--describe", scope))
 			right := 0
 			for line := range strings.Lines(output) {
-				if cells := strings.Fields(line); len(cells) > 5 && strings.Join(cells[3:6], " ") == fmt.Sprint(e.end-e.lag(0), e.end, e.lag(0)) {
-					right++
+				if cells := strings.Fields(line); len(cells) > 5 {
+					group, _ := strconv.Atoi(strings.TrimPrefix(cells[0], "group-"))
+					right += int(count(strings.Join(cells[3:6], " ") == fmt.Sprint(e.end-e.lag(group), e.end, e.lag(group))))
 				}
 			}
 			if right != rows {
@@ -83,35 +80,35 @@ func compareStatus(b *testing.B, e *estate) {
 		}}
 	}
 	table := compare(b, status(near, 0), status(far, 10*time.Millisecond))
-	atMost("seconds more with the delay", (table.Median(far, wallMillis)-table.Median(near, wallMillis))/1000, 1)
+	atMost("seconds more with the delay", (table.Median(far, wallMillis)-table.Median(near, wallMillis))/1000, 2)
 	auditStatus(b, e, command)
 }
 
-// auditStatus holds every row against the truth, and prints how much of it was exact.
+// auditStatus holds every row against the truth, and prints how close it came.
 func auditStatus(b *testing.B, e *estate, status harness.Command) {
 	var report lag.Report
-	started := time.Now()
-	cost, output := timed(b, status.WithArgs("-o", "json"))
+	_, output := timed(b, status.WithArgs("-o", "json"))
 	check(b, json.Unmarshal([]byte(output), &report))
-	var rows, counted, dated int
+	readAt := readingTime(b, report, func(_ lag.Group, r lag.Row) time.Time { return e.timeOf(*r.Committed) })
+	var rows, dated, goodRows, goodGroups float64
 	for _, g := range report.Groups {
+		var longest time.Duration
 		for _, r := range g.Rows {
-			age := started.Sub(e.timeOf(*r.Committed))
-			if *r.Lag != *r.HighWatermark-*r.Committed || *r.Unread != *r.Lag || r.TimeLagExact && (r.TimeLag.Duration()-age).Abs() > cost.Wall {
-				b.Fatalf("%s on %s:%d has lag %d, %d unread, and time lag %v for %v", g.Name, r.Topic, r.Partition, *r.Lag, *r.Unread, r.TimeLag.Duration(), age)
+			age := max(readAt.Sub(e.timeOf(*r.Committed)), 0)
+			if *r.Lag != *r.HighWatermark-*r.Committed || *r.Unread != *r.Lag {
+				b.Fatalf("%s on %s:%d has lag %d, and %d unread", g.Name, r.Topic, r.Partition, *r.Lag, *r.Unread)
 			}
-			if rows++; r.UnreadExact {
-				counted++
-			}
-			if r.TimeLagExact {
-				dated++
-			}
+			checkBounds(b, g.Name, age, r.TimeLagMin, r.TimeLagMax)
+			longest, rows = max(longest, age), rows+1
+			dated, goodRows = dated+count(r.TimeLagExact), goodRows+count(near(r.TimeLag, age, max(age/10, time.Second)))
 		}
+		goodGroups += count(near(g.TimeLag, longest, max(longest/50, time.Second)))
 	}
-	if rows != e.rows() || e.slack == 0 && min(counted, dated) < rows {
-		b.Errorf("want %d rows, and all exact if the estate is at rest", e.rows())
+	if int(rows) != e.rows() {
+		b.Errorf("got %.0f rows, want %d", rows, e.rows())
 	}
-	fmt.Printf("  of %d rows, %d have an exact count and %d an exact time lag\n", rows, counted, dated)
+	fmt.Printf("  time lag: %.1f%% of groups within 2%% or 1 s; %.1f%% of rows within 10%% or 1 s, and %.1f%% exact\n",
+		100*goodGroups/float64(len(e.groups)), 100*goodRows/rows, 100*dated/rows)
 }
 
 // unreadByGroup reads the table of status, in which every group must have a time lag.

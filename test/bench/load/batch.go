@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -27,13 +28,19 @@ type Batch []byte
 
 // NewBatch returns uncompressed records of random bytes, which the seed fixes.
 func NewBatch(records, recordBytes int, seed byte, at time.Time) Batch {
+	return NewBatchAt(slices.Repeat([]time.Time{at}, records), recordBytes, seed)
+}
+
+// NewBatchAt is NewBatch with a record for each of some times, which must be in order.
+func NewBatchAt(times []time.Time, recordBytes int, seed byte) Batch {
+	records := len(times)
 	header := kmsg.RecordBatch{
 		Magic: 2, PartitionLeaderEpoch: -1, ProducerID: -1, FirstSequence: -1,
-		NumRecords: int32(records), LastOffsetDelta: int32(records - 1), FirstTimestamp: at.UnixMilli(), MaxTimestamp: at.UnixMilli(),
+		NumRecords: int32(records), LastOffsetDelta: int32(records - 1), FirstTimestamp: times[0].UnixMilli(), MaxTimestamp: times[records-1].UnixMilli(),
 	}
 	random := rand.NewChaCha8([32]byte{seed})
-	for i := range int32(records) {
-		r := kmsg.Record{OffsetDelta: i, Value: make([]byte, recordBytes)}
+	for i, at := range times {
+		r := kmsg.Record{OffsetDelta: int32(i), TimestampDelta64: at.UnixMilli() - header.FirstTimestamp, Value: make([]byte, recordBytes)}
 		_, _ = random.Read(r.Value)                // it never fails
 		r.Length = int32(len(r.AppendTo(nil)) - 1) // a length of 0 takes one byte
 		header.Records = r.AppendTo(header.Records)

@@ -26,6 +26,11 @@ func (g *Group) FindCoordinator(l *Link) error {
 
 // Commit stores the offset, as the group's member if it has joined.
 func (g *Group) Commit(l *Link, offset int64) error {
+	return g.CommitEach(l, func(int) int64 { return offset })
+}
+
+// CommitEach is Commit with an offset for each partition's number.
+func (g *Group) CommitEach(l *Link, offset func(partition int) int64) error {
 	req := kmsg.NewPtrOffsetCommitRequest()
 	req.Version, req.Group = 8, g.Name
 	if g.member != "" {
@@ -33,7 +38,7 @@ func (g *Group) Commit(l *Link, offset int64) error {
 	}
 	partitions := make([]kmsg.OffsetCommitRequestTopicPartition, g.Partitions)
 	for p := range partitions {
-		partitions[p] = kmsg.OffsetCommitRequestTopicPartition{Partition: int32(p), Offset: offset, LeaderEpoch: -1}
+		partitions[p] = kmsg.OffsetCommitRequestTopicPartition{Partition: int32(p), Offset: offset(p), LeaderEpoch: -1}
 	}
 	for _, topic := range g.Topics {
 		req.Topics = append(req.Topics, kmsg.OffsetCommitRequestTopic{Topic: topic, Partitions: partitions})

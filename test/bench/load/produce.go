@@ -170,3 +170,10 @@ func Append(l *Link, topic string, partitions int, b Batch) error {
 	resp, err := Ask[*kmsg.ProduceResponse](l, produceRequest(all))
 	return errors.Join(err, produceError(resp))
 }
+
+// AppendTo writes one batch to one partition.
+func AppendTo(l *Link, topic string, partition int32, b Batch) error {
+	one := kmsg.ProduceRequestTopic{Topic: topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: b}}}
+	resp, err := Ask[*kmsg.ProduceResponse](l, produceRequest(one))
+	return errors.Join(err, produceError(resp))
+}

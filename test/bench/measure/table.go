@@ -57,6 +57,11 @@ func (t *Table) Median(contender string, metric Metric) float64 {
 	return Quantile(t.valuesOf(contender, metric), 0.5)
 }
 
+// Min returns the least of a contender's runs.
+func (t *Table) Min(contender string, metric Metric) float64 {
+	return Quantile(t.valuesOf(contender, metric), 0)
+}
+
 // Max returns the greatest of a contender's runs.
 func (t *Table) Max(contender string, metric Metric) float64 {
 	return Quantile(t.valuesOf(contender, metric), 1)
