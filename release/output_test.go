@@ -41,6 +41,10 @@ func TestTopicsAndRecords(t *testing.T) {
 	s.run("topic create scratch -o json")
 	s.run("produce scratch -o json")
 	s.run("consume clicks --max 1 -X auto.offset.reset=earliest -o json")
+	s.run("find scratch --contains one -o json")
+	s.run("replay scratch --to-topic scratch --execute -o json")
+	s.run("topic alter scratch --set retention.ms=1000000 --partitions 9 -o json")
+	s.run("version -o json")
 	s.run("topic delete scratch -o json")
 	if transcript := s.transcript.String(); regexp.MustCompile(`--- exit [^0]`).MatchString(transcript) {
 		t.Errorf("a command failed:\n%s", transcript)

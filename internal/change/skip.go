@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -37,14 +36,11 @@ type skipped struct {
 
 func (s *skipped) wantsKeeping() bool { return s != nil && (s.File != "" || s.DeadLetter != "") }
 
-// internalTopics hold the brokers' own state, which a foreign record can corrupt.
-var internalTopics = []string{cluster.OffsetsTopic, "__transaction_state", "__share_group_state", "__cluster_metadata", "__remote_log_metadata"}
-
 func (a Skip) validate(Request) error {
 	switch {
 	case a.DeadLetter == a.Partition.Topic:
 		return invalidf("the dead letter must go to another topic, or the group would meet the record again")
-	case slices.Contains(internalTopics, a.DeadLetter):
+	case IsInternalTopic(a.DeadLetter):
 		return invalidf("the dead letter must go to another topic: %s is internal to Kafka", a.DeadLetter)
 	}
 	return nil
@@ -140,22 +136,10 @@ func (e *Engine) keep(ctx context.Context, p *Plan) error {
 	}
 	ctx, cancel := e.bounded(ctx)
 	defer cancel()
-	if err := e.Cluster.Append(ctx, p.skipped.deadLetter(p.found.name)); err != nil {
+	if err := e.Cluster.Append(ctx, deadLetter(p.skipped.record, p.skipped.DeadLetter, p.found.name)); err != nil {
 		return fmt.Errorf("writing the record to topic %s: %w", p.skipped.DeadLetter, err)
 	}
 	return nil
-}
-
-// deadLetter gets a new timestamp, or retention could delete it on arrival.
-func (s *skipped) deadLetter(group string) *kgo.Record {
-	r := s.record
-	return &kgo.Record{Topic: s.DeadLetter, Key: r.Key, Value: r.Value, Headers: slices.Concat(r.Headers, []kgo.RecordHeader{
-		{Key: "tidemark.group", Value: []byte(group)},
-		{Key: "tidemark.topic", Value: []byte(r.Topic)},
-		{Key: "tidemark.partition", Value: strconv.AppendInt(nil, int64(r.Partition), 10)},
-		{Key: "tidemark.offset", Value: strconv.AppendInt(nil, r.Offset, 10)},
-		{Key: "tidemark.timestamp", Value: strconv.AppendInt(nil, r.Timestamp.UnixMilli(), 10)},
-	})}
 }
 
 func (s *skipped) save() error {

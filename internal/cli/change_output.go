@@ -24,7 +24,7 @@ type changeOutput interface {
 
 func (c *changeFlags) newChangeOutput() changeOutput {
 	if c.json() {
-		return &changeJSON{w: c.app.Stdout}
+		return &changeJSON{w: c.app.Stdout, client: c.clientFlags}
 	}
 	return &changeText{clientFlags: c.clientFlags, screen: c.app.screen(c.app.Stdout)}
 }
@@ -32,6 +32,7 @@ func (c *changeFlags) newChangeOutput() changeOutput {
 // changeJSON is one document, written at the end.
 type changeJSON struct {
 	w       io.Writer
+	client  *clientFlags
 	Changes []changeView `json:"changes"`
 }
 
@@ -45,7 +46,7 @@ func (*changeJSON) plan(*change.Plan) error { return nil }
 func (j *changeJSON) add(p *change.Plan, result *change.Result, err error) {
 	view := changeView{Report: p.Report(result, err)}
 	if p.Skipped() != nil {
-		view.Record = new(present.NewRecord(p.Skipped()))
+		view.Record = new(j.client.skippedRecord(p.Skipped()))
 	}
 	j.Changes = append(j.Changes, view)
 }
@@ -75,7 +76,7 @@ func (t *changeText) plan(p *change.Plan) error {
 	var out bytes.Buffer
 	fmt.Fprintf(&out, "%s\n\n", t.screen.paint(bold, text.Safe(fmt.Sprintf("Plan for group %s: %s %s", r.Subject(), r.Action, r.Summary))))
 	if p.Skipped() != nil {
-		out.WriteString(present.NewRecord(p.Skipped()).Text(t.app.Now()))
+		out.WriteString(t.skippedRecord(p.Skipped()).Text(t.app.Now()))
 		out.WriteString("\n")
 	}
 	if len(r.Partitions) > 0 {

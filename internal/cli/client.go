@@ -29,6 +29,7 @@ type clientFlags struct {
 	bootstrap     string
 	commandConfig string
 	overrides     []string
+	registryURL   string
 	timeout       time.Duration
 	output        outputFormat
 

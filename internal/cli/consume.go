@@ -15,16 +15,25 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"example.com/tidemark/consumer"
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/connect"
 )
 
 type consume struct {
 	*clientFlags
-	topic    string
-	group    string
-	max      int64 // zero for no limit
-	untilEOF bool
-	store    bool
+	selection     cluster.Selection
+	tail          int64
+	fromBeginning bool
+	following     bool
+	hasStart      bool            // a flag says where to start
+	ranged        bool            // it ends by itself
+	starts        map[int32]int64 // by partition, when following from a start
+
+	showHeaders bool
+	group       string
+	max         int64 // zero for no limit
+	untilEOF    bool
+	store       bool
 
 	unfinished map[consumer.TopicPartition]bool // held, and without an EOF so far
 	finished   context.CancelFunc               // ends the printing
@@ -32,11 +41,15 @@ type consume struct {
 
 func (a *app) consumeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "consume TOPIC",
+		Use:   "consume TOPIC[:0,1]",
 		Short: "Print the records of a topic",
 		Long: `Print the value of each record on a line, until Ctrl-C. Without --group it
 reads every partition from the oldest record and commits nothing. With --group
 it joins that group, resumes at its commits, and commits what it has printed.
+
+With --tail or a range it ends by itself, at the end of the range or of the log.
+
+` + rangeHelp + `
 
 -X takes librdkafka's consumer properties, such as auto.offset.reset,
 enable.auto.commit, enable.auto.offset.store, enable.partition.eof,
@@ -46,6 +59,8 @@ from --command-config, so an application's file cannot make this join its group.
 With -o json each line is one event: a record, an eof or stats. Otherwise the
 last two go to standard error.`,
 		Example: `  tidemark consume orders --until-eof
+  tidemark consume orders:0 --from-offset 200 --until-offset 300 --headers
+  tidemark consume orders --tail 5 --follow
   tidemark consume orders --group billing --max 10 -o json
   tidemark consume orders -X auto.offset.reset=by_duration:PT1H
   tidemark consume orders --group billing -X statistics.interval.ms=1000 -o json`,
@@ -57,6 +72,12 @@ last two go to standard error.`,
 	f.Int64VarP(&c.max, "max", "n", 0, "stop after this `number` of records")
 	f.BoolVarP(&c.untilEOF, "until-eof", "e", false, "stop once every assigned partition has been read to its end")
 	f.BoolVar(&c.store, "store", false, "store each printed record although enable.auto.offset.store is false")
+	span := addRangeFlags(cmd)
+	c.addRegistryFlag(cmd)
+	f.BoolVar(&c.fromBeginning, "from-beginning", false, "start at the oldest record, as is the default; a group's commits come first")
+	f.Int64Var(&c.tail, "tail", 0, "print only this `number` of last records of each partition")
+	f.BoolVarP(&c.following, "follow", "f", false, "go on past the end of the log after --tail, --from-offset or --from-time")
+	f.BoolVar(&c.showHeaders, "headers", false, "print each record's headers, and a tab, before its value; JSON always has them")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case f.Changed("max") && c.max < 1:
@@ -64,7 +85,9 @@ last two go to standard error.`,
 		case f.Changed("group") && c.group == "":
 			return usageErrorf("--group is empty")
 		}
-		c.topic = args[0]
+		if err := c.choose(cmd, span, args[0]); err != nil {
+			return err
+		}
 		return c.run(cmd.Context())
 	}
 	return cmd
@@ -73,7 +96,7 @@ last two go to standard error.`,
 // config also settles c.group and c.store. The library's AutoStore stays off, because it
 // would store a record before it is printed.
 func (c *consume) config() (consumer.Config, error) {
-	cfg := consumer.Config{Topics: []string{c.topic}, Group: c.group, AutoStore: true}
+	cfg := consumer.Config{Topics: []string{c.selection.Topic}, Group: c.group, AutoStore: true}
 	for _, override := range c.overrides {
 		if err := c.set(&cfg, override); err != nil {
 			return cfg, usageErrorf("-X: %w", err)
@@ -86,8 +109,9 @@ func (c *consume) config() (consumer.Config, error) {
 	c.store, cfg.AutoStore = c.store || cfg.AutoStore, false
 	cfg.DisableAutoCommit = cfg.DisableAutoCommit || !c.store
 	cfg.PartitionEOF = cfg.PartitionEOF || c.untilEOF
+	cfg.OnAssigned = c.assigned
 	if c.untilEOF {
-		cfg.OnAssigned, cfg.OnRevoked = c.assigned, c.revoked
+		cfg.OnRevoked = c.revoked
 		cfg.OnLost = func(context.Context, *consumer.Consumer, []consumer.TopicPartition) { clear(c.unfinished) }
 	}
 	return cfg, nil
@@ -124,6 +148,9 @@ func (c *consume) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if c.ranged {
+		return c.untilStopped(ctx, func(ctx context.Context) error { return c.printRange(ctx, cfg.PartitionEOF) })
+	}
 	if err := c.checkAccess(ctx, c.group != ""); err != nil { // Joining a group moves its partitions and commits.
 		return err
 	}
@@ -142,14 +169,23 @@ func (c *consume) run(ctx context.Context) error {
 	return errors.Join(err, c.explain(reader.Close(closeCtx)))
 }
 
-// follow prints until it is done or interrupted, or nobody reads the output.
 func (c *consume) follow(ctx context.Context, reader *consumer.Consumer) error {
+	if c.hasStart || len(c.selection.Partitions) > 0 {
+		if err := c.findStarts(ctx); err != nil {
+			return err
+		}
+	}
+	return c.untilStopped(ctx, func(ctx context.Context) error { return c.printEvents(ctx, reader) })
+}
+
+// untilStopped prints until it is done or interrupted, or nobody reads the output.
+func (c *consume) untilStopped(ctx context.Context, printAll func(context.Context) error) error {
 	printing, finished := context.WithCancel(ctx)
 	defer finished()
 	c.finished = finished
 	var err error
 	done := make(chan error, 1)
-	go func() { done <- c.printEvents(printing, reader) }()
+	go func() { done <- printAll(printing) }()
 	select {
 	case err = <-done:
 	case <-ctx.Done():
@@ -158,6 +194,9 @@ func (c *consume) follow(ctx context.Context, reader *consumer.Consumer) error {
 		case <-time.After(2 * time.Second): // it is stuck writing to a full pipe
 		}
 	}
+	if ctx.Err() != nil && c.ranged {
+		return errInterrupted // The range was not printed whole.
+	}
 	if errors.Is(err, context.Canceled) || errors.Is(err, syscall.EPIPE) {
 		return nil
 	}
@@ -165,7 +204,7 @@ func (c *consume) follow(ctx context.Context, reader *consumer.Consumer) error {
 }
 
 func (c *consume) printEvents(ctx context.Context, reader *consumer.Consumer) error {
-	out := newEventPrinter(c.app, c.json(), c.group != "")
+	out := c.newEventPrinter()
 	for printed := int64(0); c.max == 0 || printed < c.max; {
 		event, err := reader.Poll(ctx)
 		if err != nil {
@@ -173,11 +212,11 @@ func (c *consume) printEvents(ctx context.Context, reader *consumer.Consumer) er
 		}
 		if warning, ok := event.(*consumer.Warning); ok {
 			if errors.Is(warning.Err, kerr.UnknownTopicOrPartition) && len(reader.Assignment()) == 0 {
-				return fmt.Errorf("topic %q does not exist", c.topic)
+				return fmt.Errorf("topic %q does not exist", c.selection.Topic)
 			}
 			c.app.warnf("%v", c.explain(warning.Err))
 		}
-		if err := out.print(event); err != nil {
+		if err := out.print(ctx, event); err != nil {
 			return fmt.Errorf("writing the output: %w", err)
 		}
 		switch e := event.(type) {
@@ -208,9 +247,11 @@ func (c *consume) storePrinted(reader *consumer.Consumer, r *consumer.Record) er
 	return err
 }
 
-func (c *consume) assigned(_ context.Context, _ *consumer.Consumer, partitions []consumer.TopicPartition) {
+func (c *consume) assigned(_ context.Context, reader *consumer.Consumer, partitions []consumer.TopicPartition) {
 	for _, tp := range partitions {
-		c.unfinished[tp] = true
+		if c.position(reader, tp) {
+			c.unfinished[tp] = true
+		}
 	}
 }
 

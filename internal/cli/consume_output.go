@@ -1,16 +1,18 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
-	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/term"
 
 	"example.com/tidemark/consumer"
+	"example.com/tidemark/internal/cluster/decode"
 	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/text"
-	"example.com/tidemark/internal/text/verbatim"
 )
 
 // eventPrinter does not buffer, so that a record has been written by the time
@@ -19,29 +21,31 @@ type eventPrinter struct {
 	*app
 	json     bool
 	grouped  bool
+	headers  bool
 	terminal bool
+	decoder  *decode.Decoder
+	warned   map[error]bool // of the causes for which a record was not decoded
 	line     []byte
 }
 
-func newEventPrinter(a *app, json, grouped bool) *eventPrinter {
-	file, isFile := a.Stdout.(*os.File)
-	return &eventPrinter{app: a, json: json, grouped: grouped, terminal: isFile && term.IsTerminal(int(file.Fd()))}
+func (c *consume) newEventPrinter() *eventPrinter {
+	file, isFile := c.app.Stdout.(*os.File)
+	p := &eventPrinter{
+		app: c.app, json: c.json(), grouped: c.group != "", headers: c.showHeaders,
+		terminal: isFile && term.IsTerminal(int(file.Fd())), warned: map[error]bool{},
+	}
+	// An application's properties file must not change the bytes that a script reads from a pipe.
+	if _, inFile := c.chosenTarget.RegistryURL(c.registryURL); !inFile || p.json || p.terminal {
+		p.decoder = c.decoder()
+	}
+	return p
 }
 
-// offsetEvent holds the fields that the record and eof events share.
-type offsetEvent struct {
+// partitionEvent holds the fields that the record and eof events share.
+type partitionEvent struct {
 	Event     string `json:"event"`
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
-	Offset    int64  `json:"offset"`
-}
-
-// recordEvent is the part of a present.Record that consume prints.
-type recordEvent struct {
-	offsetEvent
-	Key       *verbatim.String `json:"key"`
-	Value     *verbatim.String `json:"value"`
-	Timestamp *time.Time       `json:"timestamp"`
 }
 
 type statsEvent struct {
@@ -49,13 +53,16 @@ type statsEvent struct {
 	Stats *consumer.Stats `json:"stats"`
 }
 
-func (p *eventPrinter) print(event consumer.Event) error {
+func (p *eventPrinter) print(ctx context.Context, event consumer.Event) error {
 	switch e := event.(type) {
 	case *consumer.Record:
-		return p.printRecord(e)
+		return p.printRecord(ctx, e.Record)
 	case *consumer.EOF:
 		if p.json {
-			return writeJSONLine(p.Stdout, offsetEvent{"eof", e.Topic, e.Partition, e.Offset})
+			return writeJSONLine(p.Stdout, struct {
+				partitionEvent
+				Offset int64 `json:"offset"`
+			}{partitionEvent{"eof", e.Topic, e.Partition}, e.Offset})
 		}
 		fmt.Fprintln(p.Stderr, text.Safe(e.String()))
 	case *consumer.Stats:
@@ -72,17 +79,45 @@ func (p *eventPrinter) print(event consumer.Event) error {
 	return nil
 }
 
-func (p *eventPrinter) printRecord(r *consumer.Record) error {
+func (p *eventPrinter) printRecord(ctx context.Context, r *kgo.Record) error {
 	if p.json {
-		view := present.NewRecord(r.Record)
-		return writeJSONLine(p.Stdout, recordEvent{offsetEvent{"record", r.Topic, r.Partition, r.Offset}, view.Key, view.Value, view.Timestamp})
+		return writeJSONLine(p.Stdout, struct {
+			partitionEvent
+			present.Record
+		}{partitionEvent{"record", r.Topic, r.Partition}, present.NewRecord(r).Decoded(ctx, p.decoder)})
 	}
-	if p.terminal {
-		p.line = append(p.line[:0], text.Safe(string(r.Value))...)
+	p.line = p.line[:0]
+	if p.headers {
+		p.line = append(append(p.line, present.HeaderLine(r)...), '\t')
+	}
+	if value := p.value(ctx, r); p.terminal {
+		p.line = append(p.line, text.Safe(string(value))...)
 	} else {
-		p.line = append(p.line[:0], r.Value...)
+		p.line = append(p.line, value...)
 	}
 	p.line = append(p.line, '\n')
 	_, err := p.Stdout.Write(p.line)
 	return err
+}
+
+// value returns the decoded value, or else its bytes. It warns of each record that does not fit
+// its schema, and once of a cause that is common to many.
+func (p *eventPrinter) value(ctx context.Context, r *kgo.Record) []byte {
+	decoded := p.decoder.Value(ctx, r)
+	if decoded.Err == nil && decoded.JSON != nil {
+		return decoded.JSON
+	}
+	for _, common := range []error{decode.ErrNoSchemaID, decode.ErrUnavailable} {
+		if errors.Is(decoded.Err, common) {
+			if !p.warned[common] {
+				p.warnf("offset %d of %s:%d, and any like it, is printed as it is: %v", r.Offset, r.Topic, r.Partition, decoded.Err)
+			}
+			p.warned[common] = true
+			return r.Value
+		}
+	}
+	if decoded.Err != nil {
+		p.warnf("offset %d of %s:%d is printed as it is: %v", r.Offset, r.Topic, r.Partition, decoded.Err)
+	}
+	return r.Value
 }

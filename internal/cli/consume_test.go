@@ -85,12 +85,12 @@ func TestConsumeWithoutAGroupReadsEveryPartition(t *testing.T) {
 func TestConsumeJSON(t *testing.T) {
 	at := time.Date(2026, 3, 4, 5, 6, 7, 8e6, time.UTC)
 	f := newConsumeFixture(t, 1,
-		&kgo.Record{Key: []byte("k"), Value: []byte("größe\x1b"), Timestamp: at},
+		&kgo.Record{Key: []byte("k"), Value: []byte("größe\x1b"), Timestamp: at, Headers: []kgo.RecordHeader{{Key: "h"}}},
 		&kgo.Record{Key: []byte{0xff}, Timestamp: at},
 		&kgo.Record{Value: []byte{}, Timestamp: time.UnixMilli(-1)})
-	f.wantOutput(t, `{"event":"record","topic":"orders","partition":0,"offset":0,"key":"k","value":"größe\u001b","timestamp":"2026-03-04T05:06:07.008Z"}
-{"event":"record","topic":"orders","partition":0,"offset":1,"key":{"base64":"/w=="},"value":null,"timestamp":"2026-03-04T05:06:07.008Z"}
-{"event":"record","topic":"orders","partition":0,"offset":2,"key":null,"value":"","timestamp":null}
+	f.wantOutput(t, `{"event":"record","topic":"orders","partition":0,"offset":0,"timestamp":"2026-03-04T05:06:07.008Z","key":"k","value":"größe\u001b","headers":[{"key":"h","value":null}]}
+{"event":"record","topic":"orders","partition":0,"offset":1,"timestamp":"2026-03-04T05:06:07.008Z","key":{"base64":"/w=="},"value":null,"headers":[]}
+{"event":"record","topic":"orders","partition":0,"offset":2,"timestamp":null,"key":null,"value":"","headers":[]}
 {"event":"eof","topic":"orders","partition":0,"offset":3}
 `, "--until-eof", "-o", "json")
 }

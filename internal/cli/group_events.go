@@ -179,6 +179,12 @@ func (v *eventsView) write(w io.Writer, s screen) error {
 			out.WriteString("  To take it back:\n")
 			s.command(&out, "    ", *e.TakeBack)
 		}
+		if len(e.Replay) > 0 {
+			out.WriteString("  To replay only what was skipped, to every group of the topic:\n")
+		}
+		for _, command := range e.Replay {
+			s.command(&out, "    ", command)
+		}
 		out.WriteString("\n")
 	}
 	s.paragraph(&out, "", fmt.Sprintf("%s from %s.", text.Plural(len(v.Events), "event"), v.Source))

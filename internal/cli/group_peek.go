@@ -42,6 +42,7 @@ from one partition. It does not join the group, and moves nothing.`,
 		},
 	}
 	client = a.addClientFlags(cmd)
+	client.addRegistryFlag(cmd)
 	cmd.Flags().StringVar(&topic, "topic", "", "the `topic:partition` to look at")
 	return cmd
 }
@@ -60,7 +61,7 @@ func peek(ctx context.Context, client *clientFlags, group string, partition clus
 	}
 	p := peeked{Group: group, Topic: partition.Topic, Partition: partition.ID, Committed: next.Committed, Note: present.PeekNote(next)}
 	if next.Record != nil {
-		p.Record = present.NewRecord(next.Record)
+		p.Record = present.NewRecord(next.Record).DecodedInTime(ctx, client.decoder())
 	}
 	if client.json() {
 		return writeJSON(client.app.Stdout, p)

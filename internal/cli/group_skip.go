@@ -32,6 +32,7 @@ moves only once the copy is safe.`,
 		RunE: func(_ *cobra.Command, args []string) error { return s.skip(args[0]) },
 	}
 	s.changeFlags = a.addChangeFlags(cmd)
+	s.addRegistryFlag(cmd)
 	f := cmd.Flags()
 	f.StringArrayVar(&s.topics, "topic", nil, "the `topic:partition` that is blocked")
 	f.Var(&s.offset, "offset", "refuse unless the next record has this `offset`")

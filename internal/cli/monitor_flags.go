@@ -51,6 +51,7 @@ func (a *app) addMonitorFlags(cmd *cobra.Command) *monitorFlags {
 	f.StringVar(&m.HTTP.ConfigFile, "web.config.file", "", "Prometheus web configuration `file`, for TLS and login")
 	f.BoolVar(&m.HTTP.AllowWrites, "allow-writes", false, "let the dashboard reset, skip, delete and undo")
 	f.BoolVar(&m.HTTP.ShowRecords, "show-records", false, "let the dashboard show the contents of records")
+	m.client.addRegistryFlag(cmd)
 	return m
 }
 
@@ -86,6 +87,9 @@ func (m *monitorFlags) options() (service.Options, error) {
 	if len(targets) > 1 && m.Cluster.Name != "" {
 		return opts, usageErrorf("--cluster-name is for one cluster, and %s has several; choose one with --cluster", client.loadedFile.Path())
 	}
+	if len(targets) > 1 && client.registryURL != "" {
+		return opts, usageErrorf("--schema-registry is for one cluster; give each its schema_registry in %s", client.loadedFile.Path())
+	}
 	for _, target := range targets {
 		// Of several clusters, one whose settings cannot be read is blind until they can.
 		if _, err := target.Settings(); err != nil && len(targets) == 1 {
@@ -108,5 +112,8 @@ func (m *monitorFlags) watched(target *connect.Target) service.Cluster {
 	c.Target.Config = "" // A visitor has a tidemark.yaml of their own, in another place.
 	c.Monitor.Connect = func(ctx context.Context) (*cluster.Cluster, error) { return cluster.Open(ctx, target) }
 	c.Monitor.Timeout, c.Monitor.HistorySize = target.Timeout, int64(m.historyMiB)*mebibyte
+	if m.HTTP.ShowRecords {
+		c.Decoder = m.client.decoderFor(target)
+	}
 	return c
 }

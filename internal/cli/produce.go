@@ -18,14 +18,6 @@ import (
 	"example.com/tidemark/internal/text"
 )
 
-const (
-	defaultBatchLimit = 1048588  // Kafka's max.message.bytes
-	smallestBatch     = 512      // the least limit that franz-go accepts
-	largestBatch      = 64 << 20 // well within a broker's limit on a request
-	recordFraming     = 100      // at most this is added to a lone record's key and value
-	headerFraming     = 10
-)
-
 type produce struct {
 	*clientFlags
 	topic       string
@@ -70,15 +62,28 @@ and the exit code is 1.`,
 		}
 		p.separator = strings.ReplaceAll(p.separator, `\t`, "\t")
 		for _, header := range *headers {
-			name, value, ok := strings.Cut(header, "=")
-			if !ok || name == "" {
-				return usageErrorf("--header %q is not of the form name=value", header)
+			parsed, err := parseHeader(header)
+			if err != nil {
+				return usageErrorf("--header %q is %w", header, err)
 			}
-			p.headers = append(p.headers, kgo.RecordHeader{Key: name, Value: []byte(value)})
+			p.headers = append(p.headers, parsed)
 		}
 		return p.run(cmd.Context())
 	}
 	return cmd
+}
+
+func parseHeader(pair string) (kgo.RecordHeader, error) {
+	name, value, ok := strings.Cut(pair, "=")
+	if !ok || name == "" {
+		return kgo.RecordHeader{}, errors.New("not of the form name=value")
+	}
+	return kgo.RecordHeader{Key: name, Value: []byte(value)}, nil
+}
+
+func wantsIdempotence(settings *connect.Settings) bool {
+	value, _ := settings.Get("enable.idempotence")
+	return !strings.EqualFold(value, "false")
 }
 
 func (p *produce) run(ctx context.Context) error {
@@ -116,17 +121,17 @@ func (p *produce) options(settings *connect.Settings) ([]kgo.Opt, error) {
 	if err != nil {
 		return nil, usageErrorf("%w", err)
 	}
-	p.batchLimit.Store(defaultBatchLimit)
+	p.batchLimit.Store(cluster.DefaultBatchLimit)
 	options := []kgo.Opt{
 		kgo.ProducerBatchCompression(codec),
 		kgo.ProducerBatchMaxBytesFn(func(string) int32 { return p.batchLimit.Load() }),
-		kgo.MaxBufferedBytes(largestBatch),
+		kgo.MaxBufferedBytes(cluster.LargestBatch),
 		kgo.StopProducerOnDataLossDetected(),
 	}
 	if p.pinned {
 		options = append(options, kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	}
-	if value, _ := settings.Get("enable.idempotence"); strings.EqualFold(value, "false") {
+	if !wantsIdempotence(settings) {
 		options = append(options, kgo.DisableIdempotentWrite())
 	}
 	return options, nil
@@ -150,7 +155,7 @@ func (p *produce) checkTopic(ctx context.Context, kafka *cluster.Cluster) error 
 	// Producers are often not allowed to read settings; Kafka's default then applies.
 	const setting = "max.message.bytes"
 	if limit, known := kafka.TopicConfigs(ctx, []string{p.topic}, setting)[p.topic].Value.Int(setting); known {
-		p.batchLimit.Store(int32(min(max(limit, smallestBatch), largestBatch)))
+		p.batchLimit.Store(int32(min(max(limit, cluster.SmallestBatch), cluster.LargestBatch)))
 	}
 	return nil
 }
@@ -188,11 +193,7 @@ func (p *produce) sendLines(ctx context.Context, sent *deliveries) error {
 }
 
 func (p *produce) longestLine() int {
-	room := int(p.batchLimit.Load()) - recordFraming - len(p.key)
-	for _, h := range p.headers {
-		room -= len(h.Key) + len(h.Value) + headerFraming
-	}
-	return max(room, 0)
+	return max(int(p.batchLimit.Load())-cluster.BatchBytes(&kgo.Record{Key: p.key, Headers: p.headers}), 0)
 }
 
 func (p *produce) record(line inputLine) (*kgo.Record, error) {

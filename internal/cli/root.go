@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,6 +21,9 @@ func (a *app) rootCommand() *cobra.Command {
 		a.monitorCommand(),
 		a.produceCommand(),
 		a.consumeCommand(),
+		a.findCommand(),
+		a.replayCommand(),
+		a.versionCommand(),
 	)
 	root.Version = version()
 	root.SetVersionTemplate("tidemark {{.Version}}\n")
@@ -75,7 +77,7 @@ func parentCommand(name, short, example string, children ...*cobra.Command) *cob
 		if c == cmd && c.Flags().NArg() > 0 {
 			return runParent(c, c.Flags().Args())
 		}
-		return err
+		return explainFlag(c, err)
 	})
 	return cmd
 }
@@ -85,7 +87,7 @@ func runParent(cmd *cobra.Command, args []string) error {
 		cmd.PrintErr(cmd.Short, "\n\n", cmd.UsageString())
 		return &exitError{code: exitUsage}
 	}
-	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+	if near := nearCommands(cmd, args[0]); len(near) > 0 {
 		return usageErrorf("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))
 	}
 	return usageErrorf("unknown command %q", args[0])
@@ -141,12 +143,4 @@ func namedArgs(names ...string) cobra.PositionalArgs {
 		}
 		return nil
 	}
-}
-
-// version is what the Go toolchain stamped: a tag, or the commit.
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

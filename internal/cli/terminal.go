@@ -117,6 +117,16 @@ func (p *progressLine) set(doing string) {
 	p.doing = text.Safe(doing)
 }
 
+// beside clears the line while write prints something else.
+func (p *progressLine) beside(write func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.screen.interactive {
+		fmt.Fprint(p.w, "\r\x1b[K")
+	}
+	write()
+}
+
 // announce is like set, but also prints a line when standard error is not a terminal.
 // Use it before a long wait.
 func (p *progressLine) announce(doing string) {

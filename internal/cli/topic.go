@@ -12,10 +12,10 @@ import (
 )
 
 func (a *app) topicCommand() *cobra.Command {
-	return parentCommand("topic", "Create, list, describe and delete topics",
+	return parentCommand("topic", "Create, list, describe, alter and delete topics",
 		`  tidemark topic create orders --partitions 3
   tidemark topic describe orders`,
-		a.topicCreateCommand(), a.topicListCommand(), a.topicDescribeCommand(), a.topicDeleteCommand(),
+		a.topicCreateCommand(), a.topicListCommand(), a.topicDescribeCommand(), a.topicAlterCommand(), a.topicDeleteCommand(),
 	)
 }
 

@@ -43,14 +43,11 @@ func (a *app) topicCreateCommand() *cobra.Command {
 		} else if c.ReplicationFactor < 1 {
 			return usageErrorf("--replication-factor must be at least 1")
 		}
-		c.Name, c.Settings = args[0], map[string]*string{}
-		for _, pair := range c.set {
-			key, value, ok := strings.Cut(pair, "=")
-			if !ok || key == "" {
-				return usageErrorf("--set %q is not of the form key=value", pair)
-			}
-			c.Settings[key] = &value
+		settings, err := parseSettings(c.set)
+		if err != nil {
+			return err
 		}
+		c.Name, c.Settings = args[0], settings
 		return c.withTopics(cmd.Context(), func(ctx context.Context, kafka *cluster.Cluster) error {
 			topic, created, err := kafka.CreateTopic(ctx, c.NewTopic)
 			if err != nil {
@@ -60,6 +57,19 @@ func (a *app) topicCreateCommand() *cobra.Command {
 		})
 	}
 	return cmd
+}
+
+// parseSettings reads --set flags.
+func parseSettings(pairs []string) (map[string]*string, error) {
+	settings := map[string]*string{}
+	for _, pair := range pairs {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok || key == "" {
+			return nil, usageErrorf("--set %q is not of the form key=value", pair)
+		}
+		settings[key] = &value
+	}
+	return settings, nil
 }
 
 func (c *topicCreate) print(topic kmsg.MetadataResponseTopic, created bool) error {

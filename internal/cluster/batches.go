@@ -69,21 +69,17 @@ func (b rawBatch) records(p Partition, from int64, aborted *aborts) ([]*kgo.Reco
 		return nil, int64(len(b)), nil
 	}
 	opts := kgo.ProcessFetchPartitionOpts{Offset: from, Topic: p.Topic, Partition: p.ID, KeepControlRecords: true}
-	size := int64(headerBytes)
-	got, next := kgo.ProcessFetchPartition(opts, &kmsg.FetchResponseTopicPartition{Partition: p.ID, RecordBatches: b}, batchDecompressor,
-		func(m kgo.FetchBatchMetrics) { size += int64(m.UncompressedBytes) })
+	got := decodeReply(opts, &kmsg.FetchResponseTopicPartition{Partition: p.ID, RecordBatches: b}, 1)
 	switch {
-	case got.Err != nil:
-		return nil, 0, got.Err
-	case next < b.end():
+	case got.err != nil:
+		return nil, 0, got.err
+	case got.next < b.end():
 		return nil, 0, fmt.Errorf("the batch that ends at offset %d is damaged", b.end()-1)
 	case control:
-		aborted.noteMarkers(b, got.Records)
+		aborted.noteMarkers(b, got.records)
 	}
-	return got.Records, size, nil
+	return got.records, got.unpacked, nil
 }
-
-var batchDecompressor = kgo.DefaultDecompressor()
 
 // aborts follows a reply's aborted transactions from batch to batch. franz-go does so only
 // while it decodes a whole reply, and so holds all of it decompressed.

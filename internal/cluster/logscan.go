@@ -131,7 +131,7 @@ func (l *logScan) add(s *span, r *kgo.Record) {
 	if s.first == nil {
 		s.first = &Mark{Offset: r.Offset, Time: RecordTime(r.Timestamp)}
 		if l.scan.KeepRecords {
-			s.record = detach(r)
+			s.record = Detach(r)
 		}
 	}
 	if l.scan.Visit != nil {
@@ -139,8 +139,8 @@ func (l *logScan) add(s *span, r *kgo.Record) {
 	}
 }
 
-// detach copies a record out of its reply, which can then be freed.
-func detach(r *kgo.Record) *kgo.Record {
+// Detach copies a record out of its reply, which can then be freed.
+func Detach(r *kgo.Record) *kgo.Record {
 	own := *r
 	own.Key, own.Value, own.Headers = bytes.Clone(r.Key), bytes.Clone(r.Value), slices.Clone(r.Headers)
 	for i, h := range own.Headers {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,6 +19,15 @@ type Edge struct {
 	Time    time.Time       // stands for the first record at or after it
 }
 
+// OffsetIn returns the edge's offset in a partition, if it is given as one.
+func (e Edge) OffsetIn(partition int32) (offset int64, given bool) {
+	if e.Offset != nil {
+		return *e.Offset, true
+	}
+	offset, given = e.Offsets[partition]
+	return offset, given
+}
+
 // Selection names some of a topic's records.
 type Selection struct {
 	Topic       string
@@ -25,6 +35,17 @@ type Selection struct {
 	From, Until Edge
 	Tail        int64 // if above zero, only so many last records of each partition
 	Uncommitted bool
+}
+
+// Backwards reports whether a range is named that ends before it starts.
+func (s Selection) Backwards() bool {
+	for _, p := range slices.Concat([]int32{-1}, slices.Collect(maps.Keys(s.From.Offsets)), slices.Collect(maps.Keys(s.Until.Offsets))) {
+		from, _ := s.From.OffsetIn(p)
+		if until, given := s.Until.OffsetIn(p); given && until < from {
+			return true
+		}
+	}
+	return !s.Until.Time.IsZero() && s.Until.Time.Before(s.From.Time)
 }
 
 // Selected is a selection's range in one partition, cut to what can be read now.
@@ -108,10 +129,9 @@ func (c *Cluster) offsetsOf(ctx context.Context, partitions []Partition, e Edge,
 	out := answers[Partition, *int64]{}
 	if e.Time.IsZero() {
 		for _, p := range partitions {
-			if offset, given := e.Offsets[p.ID]; given {
-				e.Offset = &offset
+			if offset, given := e.OffsetIn(p.ID); given {
+				out[p] = Result[*int64]{Value: &offset}
 			}
-			out[p] = Result[*int64]{Value: e.Offset}
 		}
 		return out
 	}

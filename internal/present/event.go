@@ -24,6 +24,8 @@ type Event struct {
 	Partitions []EventRange `json:"partitions"`
 	// TakeBack is the command that plans to take it back, or nil.
 	TakeBack *string `json:"take_back"`
+	// Replay holds the commands that plan to copy the skipped records to the end of their topics.
+	Replay []string `json:"replay,omitempty"`
 	// ChangeID is the change in the undo journal that made it, or nil.
 	ChangeID *int `json:"change_id"`
 }
@@ -66,6 +68,7 @@ func (t Target) Event(e timeline.Event, logs map[cluster.Partition]cluster.Resul
 	if command := t.TakeBack(e, flags...); command != "" {
 		view.TakeBack = &command
 	}
+	view.Replay = t.replaySkipped(view)
 	return view
 }
 

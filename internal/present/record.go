@@ -1,8 +1,10 @@
 package present
 
 import (
-	"encoding/binary"
+	"bytes"
+	"context"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -12,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/tidemark/internal/cluster"
+	"example.com/tidemark/internal/cluster/decode"
 	"example.com/tidemark/internal/text"
 	"example.com/tidemark/internal/text/verbatim"
 )
@@ -21,6 +24,8 @@ const (
 	shownText   = 4096
 	shownBinary = 256
 )
+
+const decodePatience = 2 * time.Second
 
 // Record is the view of a Kafka record: its fields are the JSON, and Text is for people.
 // The zero value stands for no record, and has only nulls.
@@ -33,7 +38,14 @@ type Record struct {
 	ValueSchemaID *int32           `json:"value_schema_id,omitempty"`
 	Headers       []Header         `json:"headers"`
 
-	record *kgo.Record
+	// These are set only by Decoded.
+	DecodedKey       json.RawMessage `json:"decoded_key,omitempty"`
+	KeyDecodeError   string          `json:"key_decode_error,omitempty"`
+	DecodedValue     json.RawMessage `json:"decoded_value,omitempty"`
+	ValueDecodeError string          `json:"value_decode_error,omitempty"`
+
+	record     *kgo.Record
+	key, value decode.Result
 }
 
 // Header is one of a record's headers.
@@ -58,6 +70,26 @@ func NewRecord(r *kgo.Record) Record {
 	return v
 }
 
+// Decoded adds what the schemas make of the key and the value. A nil decoder adds nothing.
+func (v Record) Decoded(ctx context.Context, decoder *decode.Decoder) Record {
+	v.key, v.value = decoder.Key(ctx, v.record), decoder.Value(ctx, v.record)
+	v.DecodedKey, v.DecodedValue = v.key.JSON, v.value.JSON
+	if v.key.Err != nil {
+		v.KeyDecodeError = v.key.Err.Error()
+	}
+	if v.value.Err != nil {
+		v.ValueDecodeError = v.value.Err.Error()
+	}
+	return v
+}
+
+// DecodedInTime is Decoded for a record that stands in a group's way: a slow registry must not hold up its skip.
+func (v Record) DecodedInTime(ctx context.Context, decoder *decode.Decoder) Record {
+	ctx, cancel := context.WithTimeoutCause(ctx, decodePatience, fmt.Errorf("no answer within %s", decodePatience))
+	defer cancel()
+	return v.Decoded(ctx, decoder)
+}
+
 func verbatimOrNull(b []byte) *verbatim.String {
 	if b == nil {
 		return nil
@@ -65,12 +97,8 @@ func verbatimOrNull(b []byte) *verbatim.String {
 	return new(verbatim.String(b))
 }
 
-// schemaID recognises Confluent's framing: a zero byte, then the id in four.
 func schemaID(data []byte) *int32 {
-	if len(data) < 5 || data[0] != 0 {
-		return nil
-	}
-	if id := int32(binary.BigEndian.Uint32(data[1:])); id > 0 {
+	if id, framed := decode.SchemaID(data); framed {
 		return &id
 	}
 	return nil
@@ -93,14 +121,44 @@ func (v Record) Text(now time.Time) string {
 	var out strings.Builder
 	text.WriteField(&out, "Offset", strconv.FormatInt(*v.Offset, 10))
 	text.WriteField(&out, "Time", when)
-	text.WriteField(&out, "Key", showBytes(v.record.Key, v.KeySchemaID)...)
+	text.WriteField(&out, "Key", showDecoded(v.record.Key, v.key)...)
 	for _, h := range v.record.Headers {
 		lines := showBytes(h.Value, nil)
 		lines[0] = text.Safe(h.Key) + ": " + lines[0]
 		text.WriteField(&out, "Header", lines...)
 	}
-	text.WriteField(&out, "Value", showBytes(v.record.Value, v.ValueSchemaID)...)
+	text.WriteField(&out, "Value", showDecoded(v.record.Value, v.value)...)
 	return out.String()
+}
+
+// HeaderLine returns a record's headers on one line, as name=value with commas between. A null value has no =.
+func HeaderLine(r *kgo.Record) string {
+	pairs := make([]string, len(r.Headers))
+	for i, h := range r.Headers {
+		if pairs[i] = text.Safe(h.Key); h.Value != nil {
+			pairs[i] += "=" + text.Safe(string(h.Value))
+		}
+	}
+	return strings.Join(pairs, ",")
+}
+
+// showDecoded returns the JSON, and if something is wrong with it, the cause and the bytes.
+func showDecoded(data []byte, decoded decode.Result) (lines []string) {
+	if decoded.JSON != nil {
+		document := decoded.JSON
+		// Indenting is for what is short enough to be shown.
+		if indented := new(bytes.Buffer); len(document) <= shownText && json.Indent(indented, document, "", "  ") == nil {
+			document = indented.Bytes()
+		}
+		lines = append([]string{"(" + decoded.Schema + ")"}, showBytes(document, nil)...)
+	}
+	if decoded.Err != nil {
+		lines = append(lines, text.Safe("(not decoded: "+decoded.Err.Error()+")"))
+	}
+	if decoded.JSON == nil || decoded.Err != nil {
+		lines = append(lines, showBytes(data, schemaID(data))...)
+	}
+	return lines
 }
 
 // showBytes returns text as safe lines, and anything else as a hex dump.

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"example.com/tidemark/internal/change"
+	"example.com/tidemark/internal/cluster/decode"
 	"example.com/tidemark/internal/files"
 	"example.com/tidemark/internal/monitor"
 	"example.com/tidemark/internal/monitor/alert"
@@ -27,6 +28,8 @@ type Cluster struct {
 	Bootstrap []string
 	// Target is how suggested commands reach it.
 	Target present.Target
+	// Decoder decodes the records that the dashboard shows. It may be nil.
+	Decoder *decode.Decoder
 	// Monitor says how to connect and what to sample. The dashboard's changes use its
 	// Connect and Timeout too. The service sets Address, DataDir, Neighbours, AllPartitions and Now.
 	Monitor monitor.Options
@@ -138,7 +141,7 @@ func (c *watchedCluster) metricsSource() metrics.Source {
 func (c *watchedCluster) site() web.Cluster {
 	return web.Cluster{
 		Name: c.key(), Title: cmp.Or(c.Name, strings.Join(c.Bootstrap, ", ")), Target: c.Target,
-		Monitor: c.monitor, Metrics: metrics.Handler(c.metricsSource()), WithEngine: c.withEngine,
+		Monitor: c.monitor, Metrics: metrics.Handler(c.metricsSource()), WithEngine: c.withEngine, Decoder: c.Decoder,
 	}
 }
 

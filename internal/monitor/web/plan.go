@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"example.com/tidemark/internal/change"
 )
 
@@ -77,6 +79,7 @@ func (s *site) planPage(r *http.Request) (view, error) {
 	if _, err := s.writer(r); err != nil {
 		return view{}, err
 	}
+	var skipped *kgo.Record
 	v := planView{PlanID: r.Form.Get("id")}
 	err := s.plans.with(v.PlanID, s.Now(), func(shown *shownPlan) error {
 		if v.Tried = shown.outcome != nil; v.Tried {
@@ -86,9 +89,10 @@ func (s *site) planPage(r *http.Request) (view, error) {
 		refusal := shown.plan.Refusal()
 		v.Report = shown.plan.Report(nil, refusal)
 		_, v.Forceable = errors.AsType[*change.RiskError](refusal)
-		v.Record = s.showRecord(shown.plan.Skipped())
+		skipped = shown.plan.Skipped()
 		return nil
 	})
+	v.Record = s.showRecord(r.Context(), skipped)
 	return view{template: "plan.html", title: "Plan for " + v.Group, data: v}, err
 }
 

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"net/http"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -36,16 +37,16 @@ func (s *site) recordPage(r *http.Request) (view, error) {
 		v.Next, err = collect.Peek(r.Context(), engine.Cluster, v.Name, v.Partition)
 		return err
 	})
-	v.Record, v.Note = s.showRecord(v.Next.Record), present.PeekNote(v.Next)
+	v.Record, v.Note = s.showRecord(r.Context(), v.Next.Record), present.PeekNote(v.Next)
 	return view{template: "record.html", title: "Next record of " + v.Name, data: v}, err
 }
 
 // showRecord returns nothing unless records may be shown.
-func (s *site) showRecord(record *kgo.Record) string {
+func (s *site) showRecord(ctx context.Context, record *kgo.Record) string {
 	if record == nil || !s.ShowRecords {
 		return ""
 	}
-	return present.NewRecord(record).Text(s.Now())
+	return present.NewRecord(record).DecodedInTime(ctx, s.Decoder).Text(s.Now())
 }
 
 func parsePartition(name string) (cluster.Partition, error) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"example.com/tidemark/internal/change"
+	"example.com/tidemark/internal/cluster/decode"
 	"example.com/tidemark/internal/present"
 )
 
@@ -24,6 +25,8 @@ type Cluster struct {
 	Metrics http.Handler
 	// WithEngine connects to it for the length of work.
 	WithEngine func(ctx context.Context, work func(*change.Engine) error) error
+	// Decoder decodes the records that are shown. It may be nil.
+	Decoder *decode.Decoder
 }
 
 // site serves every route for one cluster, so no handler has to choose. The overview
