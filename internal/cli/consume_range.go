@@ -27,9 +27,14 @@ func (c *consume) choose(cmd *cobra.Command, span *rangeFlags, arg string) (err 
 	hasEnd := given("until-offset", "until-time")
 	c.hasStart = given("from-offset", "from-time", "tail")
 	c.ranged = hasEnd || c.hasStart && !c.following
-	switch reset := c.property("auto.offset.reset"); {
-	case given("tail") && c.tail < 1:
+	if given("tail") && c.tail < 1 {
 		return usageErrorf("--tail must be at least 1")
+	}
+	return c.checkChoice(hasEnd)
+}
+
+func (c *consume) checkChoice(hasEnd bool) error {
+	switch reset := c.property("auto.offset.reset"); {
 	case c.fromBeginning && c.hasStart:
 		return usageErrorf("--from-beginning cannot go with --from-offset, --from-time or --tail")
 	case c.fromBeginning && !slices.Contains([]string{"", "earliest", "smallest", "beginning"}, reset):

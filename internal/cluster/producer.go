@@ -13,8 +13,10 @@ import (
 const (
 	// DefaultBatchLimit is Kafka's default max.message.bytes.
 	DefaultBatchLimit = 1048588
-	// SmallestBatch is the least limit that franz-go accepts, and LargestBatch is well within a broker's limit on a request.
-	SmallestBatch, LargestBatch = 512, 64 << 20
+	// SmallestBatch is the least limit that franz-go accepts.
+	SmallestBatch = 512
+	// LargestBatch is well within a broker's limit on a request.
+	LargestBatch = 64 << 20
 	// MaxWrite is the most records of one Write.
 	MaxWrite = 20_000
 

@@ -30,11 +30,15 @@ func Advise(g *lag.Group, target Target) []Step {
 		}
 		return []Step{{why, run("reset", append(topicFlags(g), "--to-earliest")...)}}
 	case lag.AtRisk:
-		limit := "retention.ms"
+		limit := "retention.ms=MILLISECONDS"
 		if g.Cause == lag.RetentionBySize {
-			limit = "retention.bytes"
+			limit = "retention.bytes=BYTES"
 		}
-		return []Step{{"Raise the topic's " + limit + ", get its consumers reading, and follow them", run("describe", "--watch")}}
+		return []Step{
+			// The broker refuses the word that stands for the number.
+			{"Raise the topic's retention: put in a number, and this acts at once", target.Command("topic alter", []string{g.Worst().Topic}, "--set", limit)},
+			{"Get its consumers reading, and follow them", run("describe", "--watch")},
+		}
 	case lag.Stuck:
 		at := RowName(g.Worst())
 		return []Step{
