@@ -62,6 +62,20 @@ func TestAReplyDoesNotWaitForTheNextRequestsSync(t *testing.T) {
 	equal(t, "offset", reply.Topics[0].Partitions[0].BaseOffset, 1)
 }
 
+func TestMetadataDoesNotQueueBehindListingsThatWaitForTheDisk(t *testing.T) {
+	slow := newSlowDisk(memdisk.New())
+	r := startOn(t, slow, "create.topics=t:1")
+	defer close(slow.through)
+	r.commit("g", "t", 1)
+	slow.holding.Store(true)
+	dial(t, r.addr()).send(commitRequest("g", "t", 2))
+	eventually(t, "the commit's sync begins", func() bool { return slow.held.Load() == 1 })
+	for range 20 {
+		dial(t, r.addr()).send(offsetFetchRequest("g", "t"))
+		wantCode(t, dial(t, r.addr()).describe("t").ErrorCode, nil)
+	}
+}
+
 func TestWithoutSyncsAStartServesFirstAndCheckpointsAfter(t *testing.T) {
 	r := newRig(t, memdisk.New(), "create.topics=t:1")
 	r.noSync = true

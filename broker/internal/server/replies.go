@@ -35,11 +35,14 @@ var (
 // replyBudget bounds the memory that replies hold until their clients have read them.
 type replyBudget struct {
 	ordinary, large *replyPool
-	builders        *semaphore.Weighted
+	// Metadata has builders of its own, because the other listings may wait for the disk.
+	metadataBuilders, otherBuilders *semaphore.Weighted
 }
 
 func newReplyBudget() *replyBudget {
-	return &replyBudget{newReplyPool(ordinaryReplyPool), newReplyPool(largeReplyPool), semaphore.NewWeighted(maxBuilders)}
+	return &replyBudget{
+		newReplyPool(ordinaryReplyPool), newReplyPool(largeReplyPool), semaphore.NewWeighted(maxBuilders), semaphore.NewWeighted(maxBuilders),
+	}
 }
 
 type replyPool struct {
@@ -159,16 +162,20 @@ func isListing(req kmsg.Request) bool {
 }
 
 // encodeListing builds and encodes a listing, and keeps nothing of it but the bytes.
-func (c *conn) encodeListing(correlationID int32, build func() (kmsg.Response, error)) (*wire.Buffer, error) {
-	if err := c.replies.builders.Acquire(c.ctx, 1); err != nil {
+func (c *conn) encodeListing(prefix wire.Prefix, build func() (kmsg.Response, error)) (*wire.Buffer, error) {
+	builders := c.replies.otherBuilders
+	if prefix.Key == kmsg.Metadata {
+		builders = c.replies.metadataBuilders
+	}
+	if err := builders.Acquire(c.ctx, 1); err != nil {
 		return nil, err
 	}
-	defer c.replies.builders.Release(1)
+	defer builders.Release(1)
 	resp, err := build()
 	if err != nil {
 		return nil, err
 	}
-	return wire.EncodeResponse(correlationID, resp), nil
+	return wire.EncodeResponse(prefix.CorrelationID, resp), nil
 }
 
 // encodeInBudget returns a reply together with its memory. If it has to wait for that, it drops the

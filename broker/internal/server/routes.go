@@ -114,7 +114,7 @@ func (c *conn) answer(prefix wire.Prefix, b body) error {
 	}
 	build := func() (kmsg.Response, error) { return call{c, clientID, b.wanted}.respond(req) }
 	if isListing(req) {
-		return c.reply(giveBack, func() (*wire.Buffer, error) { return c.encodeListing(prefix.CorrelationID, build) })
+		return c.reply(giveBack, func() (*wire.Buffer, error) { return c.encodeListing(prefix, build) })
 	}
 	resp, err := build()
 	if err != nil {
