@@ -113,6 +113,9 @@ func TestWhatWasReservedNeedsNoSpaceOrHandle(t *testing.T) {
 	if err := m.Reserve(); !disk.IsFull(err) || mem.Used() != used {
 		t.Errorf("reserving too much gave %v, and took %d bytes", err, mem.Used()-used)
 	}
+	if err := m.Commit(Changes{"large": make([]byte, 1<<20)}); !disk.IsFull(err) || mem.Used() != used || !holds(m, want) {
+		t.Errorf("committing too much gave %v, and took %d bytes", err, mem.Used()-used)
+	}
 }
 
 func TestTheFilesShrinkWithTheMap(t *testing.T) {

@@ -1,5 +1,7 @@
 package manifest
 
+import "errors"
+
 const (
 	// slack is room for small changes that nobody announced, such as a topic's new retention.
 	slack = 32 << 10
@@ -51,9 +53,11 @@ func (m *Manifest) overwrite(f *file, record []byte) error {
 	m.sizeMu.Lock()
 	defer m.sizeMu.Unlock()
 	defer m.noteSizes()
-	n, err := f.WriteAt(record, headerSize)
-	f.size = max(f.size, headerSize+int64(n))
-	return err
+	if _, err := f.WriteAt(record, headerSize); err != nil {
+		return errors.Join(err, f.Truncate(f.size)) // as in pad
+	}
+	f.size = max(f.size, headerSize+int64(len(record)))
+	return nil
 }
 
 // emptyIdle gives the idle file's space back to the disk, and reports whether there was any.

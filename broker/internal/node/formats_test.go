@@ -126,6 +126,7 @@ func TestAMigrationSurvivesACrashAtEveryStep(t *testing.T) {
 			if !full {
 				r.wantFixtureProducers()
 			}
+			equal(t, "start after deleting all", r.deleteRecords("orders", -1).LowWatermark, 6)
 			wantCode(t, r.deleteTopic("orders"), nil)
 		}
 	}

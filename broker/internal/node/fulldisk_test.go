@@ -66,14 +66,21 @@ func TestADiskFilledThroughNewPartitionsStartsAndCanBeEmptied(t *testing.T) {
 		wantEmptied()
 
 		r.settings["create.topics"] = "wide:1000,absent:1"
-		for i, empty := range []func(){deleteTopic, deleteRecords, expire} {
+		for i, empty := range []func(){deleteTopic, deleteRecords, expire, deleteTopic, deleteRecords, expire} {
 			image := killed.AfterKill()
 			if i == 1 {
 				image = killed.AfterPowerLoss(1)
 			}
+			if i >= 3 { // no space was kept for the partitions, as in a directory just upgraded from format 1
+				for _, name := range []string{"manifest.0", "manifest.1"} {
+					rewrite(t, image, name, func(data []byte) []byte { return data[:4<<10] })
+				}
+				image.Fill()
+			}
 			r.restartOn(image)
 			image.Fill()
-			r.restart()
+			r.restartOn(image.AfterKill())
+			image = r.mem()
 			equal(t, "records", int64(len(r.consume("wide", uncommitted))), ends[0])
 			image.Fill()
 			empty()
