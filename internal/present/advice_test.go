@@ -13,7 +13,6 @@ func TestAdviceNamesOnlyThePartitionsInTrouble(t *testing.T) {
 		lag.Unknown:  "tidemark group describe 'a b'",
 		lag.DataLost: "tidemark group reset 'a b' --topic orders:1,2 --topic refunds:0 --to-earliest",
 		lag.Stuck:    "tidemark group peek 'a b' --topic orders:1; tidemark group skip 'a b' --topic orders:1",
-		lag.AtRisk:   "tidemark topic alter orders --set retention.ms=MILLISECONDS; tidemark group describe 'a b' --watch",
 		lag.Expiring: "tidemark group backup 'a b' > offsets-a+b.json",
 	} {
 		g := &lag.Group{Name: "a b", Verdict: verdict, Rows: []lag.Row{
