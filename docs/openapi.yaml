@@ -139,7 +139,7 @@ components:
   schemas:
     Status:
       type: object
-      required: [groups, advice, skips, complete, read_at, errors]
+      required: [groups, advice, skips, reachable, complete, read_at, errors]
       properties:
         groups: {type: array, items: {$ref: "#/components/schemas/Group"}}
         advice:
@@ -147,6 +147,7 @@ components:
           description: The next steps for each of groups, in the same order.
           items: {type: array, items: {type: object, properties: {why: {type: string}, command: {type: string}}}}
         skips: {type: array, items: {$ref: "#/components/schemas/Event"}, description: "Their losses and skips of the last day, oldest first."}
+        reachable: {type: boolean}
         complete: {type: boolean, description: False if something could not be read.}
         read_at: {type: string, format: date-time, nullable: true}
         errors: {type: array, items: {type: string}}
@@ -191,6 +192,7 @@ components:
         from: {type: string, format: date-time, nullable: true}
         until: {type: string, format: date-time, nullable: true}
         bytes: {type: integer, format: int64}
+        recording_seconds: {type: number, description: The time that the last sample spent on recording.}
         errors: {type: array, items: {type: string}, description: The files that are damaged.}
     CommitsLine:
       type: object
@@ -204,6 +206,7 @@ components:
             group: {}
             at: {type: string, format: date-time}
             since: {type: string, format: date-time}
+            sampled: {type: string, format: date-time, description: The at of the sample before.}
             topic: {type: string}
             topic_id: {type: string}
             removed: {type: boolean}

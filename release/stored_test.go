@@ -25,6 +25,9 @@ var fixtures = map[string]string{
 	"testdata/state-v1.json":          "083a4f9ee926ee31",
 	"testdata/tidemark.yaml":          "501776c1bcf231ce",
 	"testdata/v1/journal/000001.json": "79ac09e1ea065c5a",
+	"testdata/v1/0000000001.commits":  "dfe745b961bd00e3",
+	"testdata/v1/0000000002.commits":  "1d9550c5708a8514",
+	"testdata/v1/kept.commits":        "bf2606bb079c3311",
 	"testdata/backup-v1.json":         "adea5d2223ddd4d1",
 	"testdata/saved-record-v1.json":   "a67a13fc7889c865",
 }

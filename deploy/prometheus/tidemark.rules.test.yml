@@ -46,6 +46,23 @@ tests:
             exp_annotations: {summary: Retention deleted records that group a had not read}
       - {alertname: TidemarkDataLost, eval_time: 70m, exp_alerts: []}
 
+  - name: a skip fires for an hour, and so does one that may have been
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_group_skipped_offsets_total{group="reset"}', values: 0x5 607x70}
+      - {series: 'tidemark_group_maybe_skipped_offsets_total{group="reset"}', values: 0x76}
+      - {series: 'tidemark_group_skipped_offsets_total{group="overtaken"}', values: 0x76}
+      - {series: 'tidemark_group_maybe_skipped_offsets_total{group="overtaken"}', values: 0x5 860x70}
+      - {series: 'tidemark_group_skipped_offsets_total{group="long ago"}', values: 90x76}
+    promql_expr_test:
+      - expr: count by (group) (ALERTS{alertname="TidemarkRecordsSkipped"})
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{group="reset"}', value: 1}
+          - {labels: '{group="overtaken"}', value: 1}
+    alert_rule_test:
+      - {alertname: TidemarkRecordsSkipped, eval_time: 70m, exp_alerts: []}
+
   - name: each other trouble raises its own alert
     interval: 1m
     input_series:

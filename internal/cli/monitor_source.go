@@ -23,7 +23,7 @@ type monitorSource struct {
 
 func (c *clientFlags) addMonitorSource(cmd *cobra.Command) *monitorSource {
 	m := &monitorSource{client: c}
-	cmd.Flags().StringVar(&m.url, "monitor", "", "`URL` of a monitor of this cluster, to use its history (else $"+envMonitor+")")
+	cmd.Flags().StringVar(&m.url, "monitor", "", "`URL` of a monitor of this cluster, to use its history (else $"+envMonitor+", the cluster's monitor)")
 	cmd.Flags().StringVar(&m.configFile, "monitor-config", "",
 		"Prometheus HTTP client `file`, for the monitor's TLS and login (else $"+envMonitorConfig+")")
 	return m
@@ -32,7 +32,11 @@ func (c *clientFlags) addMonitorSource(cmd *cobra.Command) *monitorSource {
 // chosen returns a client of the monitor that the user named, or nil if there is none.
 func (m *monitorSource) chosen() (*api.Client, error) {
 	getenv := m.client.app.Getenv
-	address := cmp.Or(m.url, getenv(envMonitor))
+	target, err := m.client.chosen()
+	if err != nil {
+		return nil, err
+	}
+	address := cmp.Or(m.url, getenv(envMonitor), target.Monitor)
 	if address == "" {
 		return nil, nil
 	}

@@ -35,6 +35,8 @@ type Snapshot struct {
 	Unsaved bool
 	// Recorded says how far back the recorded commits go.
 	Recorded commits.Reach
+	// Recording is the part of Took that went into recording them.
+	Recording time.Duration
 
 	ClusterID string
 	Brokers   []cluster.Broker

@@ -141,7 +141,7 @@ func (past *partitionPast) weigh(r *Record, t time.Time) {
 	d := doubt{
 		Span:    Span{From: r.before(), Until: r.At},
 		differs: committed != past.has || committed && (r.Commit != past.held.Commit || r.TopicID != past.held.TopicID),
-		lower:   committed && (!past.has || r.Commit.Offset < past.held.Offset),
+		lower:   committed && !t.Equal(r.Sampled) && (!past.has || r.Commit.Offset < past.held.Offset),
 	}
 	if !past.passed {
 		past.passed, past.next = true, new(d)

@@ -24,6 +24,9 @@ type Record struct {
 	// At is when the fact was certainly true. A source that samples knows only that it
 	// came about after Since. Where the time is exact, Since is At.
 	At, Since time.Time
+	// Sampled is the At of the sample before, which did not have the fact. To ask for that very
+	// time is to ask for what that sample found. It is zero where the time is exact.
+	Sampled time.Time
 
 	// Commit is whole for Committed, and names only the partition for Removed.
 	Commit cluster.Commit
@@ -87,8 +90,11 @@ func Stamp(t time.Time) string {
 	return t.UTC().Format("2006-01-02T15:04:05.000Z")
 }
 
-// before is the last time at which the record's fact was certainly not yet true.
+// before is the last time as of which the record's fact is not yet true.
 func (r *Record) before() time.Time {
+	if !r.Sampled.IsZero() {
+		return r.Sampled
+	}
 	if r.Since.IsZero() || !r.Since.Before(r.At) {
 		return r.At.Add(-time.Millisecond)
 	}

@@ -26,10 +26,11 @@ type StatusNotes struct {
 	// Advice is for each of the groups. The monitor words it, as it rests on more than their JSON.
 	Advice [][]Step `json:"advice"`
 	// Skips are the groups' losses and skips of the last day, oldest first.
-	Skips    []timeline.Event `json:"skips"`
-	Complete bool             `json:"complete"`
-	ReadAt   *time.Time       `json:"read_at"`
-	Errors   []string         `json:"errors"`
+	Skips     []timeline.Event `json:"skips"`
+	Reachable bool             `json:"reachable"`
+	Complete  bool             `json:"complete"`
+	ReadAt    *time.Time       `json:"read_at"`
+	Errors    []string         `json:"errors"`
 }
 
 // Step is present.Step as it travels.

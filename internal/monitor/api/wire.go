@@ -31,10 +31,12 @@ type Events struct {
 type Reach struct {
 	// From and Until are nil if nothing is recorded. Before From, only the positions
 	// kept for events are known.
-	From   *time.Time `json:"from"`
-	Until  *time.Time `json:"until"`
-	Bytes  int64      `json:"bytes"`
-	Errors []string   `json:"errors"`
+	From  *time.Time `json:"from"`
+	Until *time.Time `json:"until"`
+	Bytes int64      `json:"bytes"`
+	// Recording is the time that the last sample spent on them.
+	Recording float64  `json:"recording_seconds"`
+	Errors    []string `json:"errors"`
 }
 
 // Line is one line of the stream of commits. One of its fields is set.
@@ -49,6 +51,7 @@ type Change struct {
 	Group   verbatim.String `json:"group"`
 	At      time.Time       `json:"at"`
 	Since   time.Time       `json:"since"`
+	Sampled time.Time       `json:"sampled,omitzero"`
 	Topic   string          `json:"topic"`
 	TopicID TopicID         `json:"topic_id,omitzero"`
 	// Removed says that the partitions lost their commits. The later columns are then left out.
@@ -94,7 +97,7 @@ func (c *Change) Takes(r *timeline.Record) bool {
 
 // Add appends a record that the change takes.
 func (c *Change) Add(r *timeline.Record) {
-	c.Group, c.At, c.Since = verbatim.String(r.Group), r.At, r.Since
+	c.Group, c.At, c.Since, c.Sampled = verbatim.String(r.Group), r.At, r.Since, r.Sampled
 	c.Topic, c.TopicID, c.Removed = r.Commit.Partition.Topic, r.TopicID, r.Fact == timeline.Removed
 	c.Partitions = append(c.Partitions, r.Commit.Partition.ID)
 	if !c.Removed {
@@ -108,7 +111,7 @@ func (c *Change) replay(visit func(*timeline.Record)) error {
 	if n := len(c.Partitions); !c.Removed && (len(c.Offsets) != n || len(c.LeaderEpochs) != n || len(c.Metadata) != n) {
 		return errors.New("the columns of a change differ in length")
 	}
-	r := timeline.Record{Group: string(c.Group), Fact: timeline.Removed, At: c.At, Since: c.Since, TopicID: c.TopicID}
+	r := timeline.Record{Group: string(c.Group), Fact: timeline.Removed, At: c.At, Since: c.Since, Sampled: c.Sampled, TopicID: c.TopicID}
 	for i, partition := range c.Partitions {
 		r.Commit.Partition = cluster.Partition{Topic: c.Topic, ID: partition}
 		if !c.Removed {

@@ -45,6 +45,13 @@ func Embedded(t testing.TB, opts ...brokertest.Option) *Scene {
 	return (&Scene{TB: t, Broker: b, Addrs: []string{b.Addr()}}).prepare()
 }
 
+// On uses a broker that is already running, and its clock.
+func On(t testing.TB, b *brokertest.Broker) *Scene {
+	s := (&Scene{TB: t, Broker: b, Addrs: []string{b.Addr()}}).prepare()
+	s.Options.Now = b.Now
+	return s
+}
+
 // Fake starts three fake brokers, each the leader of the partition of its number.
 func Fake(t testing.TB, opts ...kfake.Opt) *Scene {
 	s := &Scene{TB: t}

@@ -93,8 +93,9 @@ func (s *site) eventQuery(query url.Values) (q history.EventQuery, err error) {
 }
 
 func (s *site) apiHistory(w http.ResponseWriter, _ *http.Request) {
-	recorded := s.Monitor.Snapshot().Recorded
-	reach := api.Reach{Bytes: recorded.Bytes, Errors: append([]string{}, recorded.Damage...)}
+	snapshot := s.Monitor.Snapshot()
+	recorded := snapshot.Recorded
+	reach := api.Reach{Bytes: recorded.Bytes, Recording: snapshot.Recording.Seconds(), Errors: append([]string{}, recorded.Damage...)}
 	if !recorded.From.IsZero() {
 		reach.From, reach.Until = &recorded.From, &recorded.Until
 	}

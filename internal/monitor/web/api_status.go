@@ -19,7 +19,10 @@ func (s *site) apiStatus(w http.ResponseWriter, r *http.Request) {
 		target = present.Target{Bootstrap: query.Get("bootstrap_server")}
 	}
 	head := headOf(snapshot)
-	notes := api.StatusNotes{Advice: [][]api.Step{}, Skips: []timeline.Event{}, Complete: snapshot.Complete, ReadAt: head.ReadAt, Errors: head.Errors}
+	notes := api.StatusNotes{
+		Advice: [][]api.Step{}, Skips: []timeline.Event{},
+		Reachable: head.Reachable, Complete: snapshot.Complete, ReadAt: head.ReadAt, Errors: head.Errors,
+	}
 	if snapshot.Filtered && !query.Has("name") {
 		notes.Errors = append(notes.Errors, "the monitor watches only some of the groups or topics")
 	}

@@ -151,7 +151,7 @@ func (f *follower) seeKept(before int64) {
 }
 
 func (f *follower) see(now sighting, follows int64, rows []row) {
-	r := timeline.Record{Group: f.name, At: timeOf(now.at), Since: timeOf(f.seen.began)}
+	r := timeline.Record{Group: f.name, At: timeOf(now.at), Since: timeOf(f.seen.began), Sampled: f.coverage.Until}
 	switch {
 	case f.seen.at == 0:
 		f.coverage.From, r.Since = r.At, r.At
