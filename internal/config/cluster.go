@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"example.com/tidemark/internal/text"
@@ -64,7 +65,7 @@ func (p Place) CheckClusterNames(names []string) error {
 	return nil
 }
 
-var clusterName = regexp.MustCompile(`^[\pL\d_][\pL\d_ .-]{0,39}$`)
+var clusterName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\d_][\pL\d_ .-]{0,39}$`) })
 
 // checkClusters is part of loading, since every command depends on it for its choice of cluster.
 func (f *File) checkClusters() error {
@@ -74,7 +75,7 @@ func (f *File) checkClusters() error {
 		switch {
 		case c.Name == "":
 			return at.Errorf("a cluster needs a name")
-		case !clusterName.MatchString(c.Name):
+		case !clusterName().MatchString(c.Name):
 			return at.At("name").Errorf("a name has up to 40 letters, digits, spaces and . _ -, and starts with a letter or a digit")
 		case named[c.Name]:
 			return at.At("name").Errorf("two clusters are named %q", c.Name)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"regexp"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -34,7 +35,7 @@ func (p Place) At(path ...any) Place {
 func (p Place) Errorf(format string, args ...any) error {
 	where := fmt.Sprintf("%s: line %d", p.file.path, p.node.Line)
 	_ = eachValue(p.file.root, "", func(n *yaml.Node, key string) error {
-		if n.Line == p.node.Line && n.Column == p.node.Column && word.MatchString(key) {
+		if n.Line == p.node.Line && n.Column == p.node.Column && word().MatchString(key) {
 			where += ": " + key
 			return fs.SkipAll
 		}
@@ -55,11 +56,11 @@ func eachValue(n *yaml.Node, key string, visit func(n *yaml.Node, key string) er
 	return err
 }
 
-var word = regexp.MustCompile(`^[\pL\d_ .-]{1,40}$`)
+var word = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\d_ .-]{1,40}$`) })
 
 // Quote returns a short word in quotes, and "this" for anything else, which could be a misplaced secret.
 func Quote(s string) string {
-	if !word.MatchString(s) {
+	if !word().MatchString(s) {
 		return "this"
 	}
 	return fmt.Sprintf("%q", s)

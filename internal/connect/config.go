@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"example.com/tidemark/internal/kafkaconf/properties"
@@ -109,10 +110,10 @@ func (c *config) name(key string) string {
 
 // plainWord matches values that cannot have swallowed the next line, and with
 // it a password.
-var plainWord = regexp.MustCompile(`^[\w.,$"'-]{1,120}$`)
+var plainWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.,$"'-]{1,120}$`) })
 
 func (c *config) refuseValue(key, advice string) error {
-	if value := c.get(key); plainWord.MatchString(value) {
+	if value := c.get(key); plainWord().MatchString(value) {
 		return fmt.Errorf("%s=%s is not supported; %s", c.name(key), value, advice)
 	}
 	return fmt.Errorf("%s has a value that is not supported; %s", c.name(key), advice)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Listener is one address that clients connect to.
@@ -136,7 +137,7 @@ func parsePort(given map[string]string, setting string, fallback int32) (int32, 
 
 var (
 	// Docker's names for services and containers may hold underscores.
-	hostName = regexp.MustCompile(`^(\w([\w-]{0,61}\w)?\.)*\w([\w-]{0,61}\w)?\.?$`)
+	hostName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\w([\w-]{0,61}\w)?\.)*\w([\w-]{0,61}\w)?\.?$`) })
 	// A name cannot end in a number, so this is an IP address with a mistake in it.
 	mistypedIP = regexp.MustCompile(`\.\d+\.?$`)
 )
@@ -147,7 +148,7 @@ func isHost(host string) bool {
 		ip = ip.WithZone("").Unmap()
 		return !ip.IsUnspecified() && !ip.IsMulticast()
 	}
-	return len(host) <= 253 && hostName.MatchString(host) && !mistypedIP.MatchString(host)
+	return len(host) <= 253 && hostName().MatchString(host) && !mistypedIP.MatchString(host)
 }
 
 func notAHost(setting, host string) error {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -22,11 +23,11 @@ type Spec struct {
 	Internal bool
 }
 
-var topicNamePattern = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+var topicNamePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`) })
 
 // CheckName says why name cannot be a topic's, if it cannot.
 func CheckName(name string) error {
-	if !topicNamePattern.MatchString(name) || name == "." || name == ".." {
+	if !topicNamePattern().MatchString(name) || name == "." || name == ".." {
 		return refuse.With(kerr.InvalidTopicException,
 			"%.300q is not a topic name: use 1 to 249 letters, digits, '.', '_' and '-', and not only \".\" or \"..\"", name)
 	}

@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"regexp"
+	"sync"
 	"time"
 
 	"example.com/tidemark/internal/text"
@@ -103,7 +104,7 @@ func lineError(line int, format string, args ...any) error {
 	return fmt.Errorf("line %d: %w", line, fmt.Errorf(format, args...))
 }
 
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+var topicName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`) })
 
 // collector gathers offsets by group, whichever kind of file they come from.
 type collector struct {
@@ -158,7 +159,7 @@ func (o Offset) validate() error {
 	switch {
 	case o.Topic == "":
 		return errors.New("the topic is empty")
-	case !topicName.MatchString(o.Topic):
+	case !topicName().MatchString(o.Topic):
 		return fmt.Errorf("%.60q is not a topic name", o.Topic)
 	case o.Partition < 0:
 		return fmt.Errorf("the partition %d is negative", o.Partition)

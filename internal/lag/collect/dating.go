@@ -66,13 +66,19 @@ func (d *dating) now() int64 { return d.at.UnixMilli() }
 
 // complete counts and dates the backlogs, as far as the budgets and the time allow.
 func (d *dating) complete(ctx context.Context) {
-	d.findRemote(ctx)
+	for _, log := range d.logs {
+		if log.refuses(d.at) {
+			d.passOver(log)
+		}
+	}
+	if d.findRemote(ctx) {
+		d.readLocalStarts(ctx)
+		d.readRemote(ctx)
+	}
 	d.readAll(ctx)
 	if d.any(func(p *pending) bool { return p.undated }) {
-		d.readLocalStarts(ctx)
 		d.search(ctx)
 		d.readWhatMatters(ctx)
-		d.readRemote(ctx)
 		d.search(ctx) // a row that was read may have turned out not to be its group's oldest
 		d.estimate()
 	}
@@ -101,12 +107,7 @@ func (d *dating) readAll(ctx context.Context) {
 		}
 		return n
 	}
-	for _, log := range d.logs {
-		if log.refuses(d.at) {
-			d.passOver(log)
-		}
-	}
-	before := undated()
+	before, spent := undated(), d.spent
 	if d.at.Sub(d.costs.measuredAt) < trustLong && before*d.costs.perPosition > float64(d.left) {
 		return
 	}
@@ -118,7 +119,7 @@ func (d *dating) readAll(ctx context.Context) {
 	defer cancel()
 	d.scan(ctx, d.inTurns(func(p *pending) bool { return !p.remote }), cluster.Scan{Budget: d.left, Count: true, AllOrFew: true})
 	if d.costs.perPosition = 0; undated() > 0 {
-		d.costs.perPosition, d.costs.measuredAt = float64(d.spent)/max(before-undated(), 1), d.at
+		d.costs.perPosition, d.costs.measuredAt = float64(d.spent-spent)/max(before-undated(), 1), d.at
 	}
 }
 

@@ -9,14 +9,15 @@ import (
 	"example.com/tidemark/internal/cluster"
 )
 
-// remoteReads is how many first records a round takes from remote storage, if there are
-// fewer groups than that. Each is slow, and may be paid for.
+// remoteReads is how many first records are taken from remote storage in a minute, or one
+// for each group in a round if that is more. Each is slow, and may be paid for.
 const remoteReads = 24
 
 var errRemote = errors.New("its oldest unread record is in remote storage, which is read sparingly")
 
-// findRemote marks the backlogs that start in remote storage. With no budget, all are read like any other.
-func (d *dating) findRemote(ctx context.Context) {
+// findRemote marks the backlogs that start in remote storage, and reports whether there are any.
+// With no budget, all are read like any other.
+func (d *dating) findRemote(ctx context.Context) bool {
 	var tiered []cluster.Partition
 	for _, log := range d.logs {
 		if log.topic.tiered && d.Budget != cluster.NoBudget {
@@ -36,6 +37,7 @@ func (d *dating) findRemote(ctx context.Context) {
 			}
 		}
 	}
+	return slices.ContainsFunc(d.logs, (*logWork).hasRemote)
 }
 
 func (l *logWork) hasRemote() bool {
@@ -44,7 +46,7 @@ func (l *logWork) hasRemote() bool {
 
 // readLocalStarts dates the oldest record on the broker's own disk, which bounds all before it.
 func (d *dating) readLocalStarts(ctx context.Context) {
-	ctx, cancel := withShareOfTime(ctx, 0.3)
+	ctx, cancel := withShareOfTime(ctx, 0.2)
 	defer cancel()
 	scan := cluster.Scan{Budget: d.left / 2, Until: map[cluster.Partition]int64{}}
 	var logs []*logWork
@@ -103,11 +105,11 @@ func (d *dating) readRemote(ctx context.Context) {
 			groups++
 		}
 	}
-	ctx, cancel := withShareOfTime(ctx, 0.6)
+	ctx, cancel := withShareOfTime(ctx, 0.4)
 	defer cancel()
 	reads := d.inTurns(wanted)
-	reads = reads[:min(len(reads), max(remoteReads, groups))]
+	reads = reads[:min(len(reads), max(int(remoteReads*d.share), groups))]
 	// A scan reads a log from its start on, so each group's first goes in one of its own.
-	d.scan(ctx, reads[:min(groups, len(reads))], cluster.Scan{Budget: d.left, OneAtATime: true})
-	d.scan(ctx, reads[min(groups, len(reads)):], cluster.Scan{Budget: d.left, OneAtATime: true})
+	d.scan(ctx, reads[:min(groups, len(reads))], cluster.Scan{Budget: d.left / 2, OneAtATime: true})
+	d.scan(ctx, reads[min(groups, len(reads)):], cluster.Scan{Budget: d.left / 2, OneAtATime: true})
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"example.com/tidemark/internal/config"
@@ -82,7 +83,7 @@ func NewConfig(file *config.File, getenv func(string) string) (Config, error) {
 }
 
 var (
-	routeName = regexp.MustCompile(`^[\pL\d_ .-]{1,40}$`)
+	routeName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\d_ .-]{1,40}$`) })
 	labelName = regexp.MustCompile(`^[a-zA-Z_]\w*$`)
 )
 
@@ -115,7 +116,7 @@ func newRoute(e config.Route, at config.Place, getenv func(string) string) (r *r
 		return nil, at.At("type").Errorf("%s is not one of %s", config.Quote(e.Type), strings.Join(kinds, ", "))
 	case r.url == "":
 		return nil, at.Errorf("a route needs a url, url_env or url_file")
-	case !routeName.MatchString(r.name):
+	case !routeName().MatchString(r.name):
 		return nil, at.At("name").Errorf("a name has up to 40 letters, digits, spaces and . _ -")
 	}
 	return r, checkLabels(r.labels, at.At("labels"))
