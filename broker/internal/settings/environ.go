@@ -7,15 +7,18 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"example.com/tidemark/internal/kafkaconf/properties"
 )
 
 // imageVariable matches the variables that are not Kafka's settings, and that the start scripts of
 // the apache/kafka, cp-kafka, bitnami and wurstmeister images act on.
-var imageVariable = regexp.MustCompile(`^(KAFKA_SSL_(KEYSTORE|TRUSTSTORE)_FILENAME|KAFKA_SSL_(KEYSTORE|KEY|TRUSTSTORE)_CREDENTIALS` +
-	`|KAFKA_(OPTS|CERTIFICATE_PASSWORD|MOUNTED_CONF_DIR|CREATE_TOPICS_SEPARATOR|TLS_\w+|CLIENT_(USER|PASSWORD)S?|INTER_BROKER_(USER|PASSWORD))` +
-	`|(KAFKA_\w+|HOSTNAME|PORT|BROKER_ID|RACK)_COMMAND|CUSTOM_INIT_SCRIPT)$`)
+var imageVariable = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(KAFKA_SSL_(KEYSTORE|TRUSTSTORE)_FILENAME|KAFKA_SSL_(KEYSTORE|KEY|TRUSTSTORE)_CREDENTIALS` +
+		`|KAFKA_(OPTS|CERTIFICATE_PASSWORD|MOUNTED_CONF_DIR|CREATE_TOPICS_SEPARATOR|TLS_\w+|CLIENT_(USER|PASSWORD)S?|INTER_BROKER_(USER|PASSWORD))` +
+		`|(KAFKA_\w+|HOSTNAME|PORT|BROKER_ID|RACK)_COMMAND|CUSTOM_INIT_SCRIPT)$`)
+})
 
 // fromFile are the variables whose value, in the bitnami image, may be in the file that NAME_FILE gives.
 var fromFile = []string{
@@ -63,7 +66,7 @@ func (e *environ) use(name string) string {
 
 // unused lists the images' variables that had no effect.
 func (e *environ) unused() []string {
-	return slices.DeleteFunc(sortedKeys(e.values), func(name string) bool { return e.used[name] || !imageVariable.MatchString(name) })
+	return slices.DeleteFunc(sortedKeys(e.values), func(name string) bool { return e.used[name] || !imageVariable().MatchString(name) })
 }
 
 // path returns where a file of the container is.
@@ -89,7 +92,7 @@ func (e *environ) settings() map[string]string {
 	found := map[string]string{}
 	for _, variable := range sortedKeys(e.values) {
 		name, isSetting := strings.CutPrefix(variable, "KAFKA_")
-		if !isSetting || imageVariable.MatchString(variable) {
+		if !isSetting || imageVariable().MatchString(variable) {
 			continue
 		}
 		name = strings.TrimPrefix(name, "CFG_")

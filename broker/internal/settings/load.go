@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Sources are where settings come from, weakest first.
@@ -24,18 +25,22 @@ type Sources struct {
 
 var (
 	// foreign matches settings of Kafka that mean nothing to one node of this broker.
-	foreign = regexp.MustCompile(`^(zookeeper|controller|controlled|process|metadata|replica|replication|inter\.broker|security\.inter` +
-		`|share|group\.(share|streams|coordinator)|remote|metrics?|confluent|log\.(flush|index|cleaner)|ssl|sasl|listener\.name)\.` +
-		`|^(num\..*(threads|fetchers)|socket\.(send|receive)\.buffer\.bytes|background\.threads|queued\.max\.requests|broker\.rack` +
-		`|.*\.replication\.factor|.*\.min\.isr|min\.insync\.replicas|(auto\.leader\.rebalance|unclean\.leader\.election)\.enable` +
-		`|group\.consumer\.(min|max)\..*\.ms|log\.initial\.task\.delay\.ms|log\.segment\.delete\.delay\.ms)`)
+	foreign = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(zookeeper|controller|controlled|process|metadata|replica|replication|inter\.broker|security\.inter` +
+			`|share|group\.(share|streams|coordinator)|remote|metrics?|confluent|log\.(flush|index|cleaner)|ssl|sasl|listener\.name)\.` +
+			`|^(num\..*(threads|fetchers)|socket\.(send|receive)\.buffer\.bytes|background\.threads|queued\.max\.requests|broker\.rack` +
+			`|.*\.replication\.factor|.*\.min\.isr|min\.insync\.replicas|(auto\.leader\.rebalance|unclean\.leader\.election)\.enable` +
+			`|group\.consumer\.(min|max)\..*\.ms|log\.initial\.task\.delay\.ms|log\.segment\.delete\.delay\.ms)`)
+	})
 	// guarding matches settings that restrict clients. To ignore one would leave the broker more open than was meant.
 	guarding = regexp.MustCompile(`(^authorizer\.class\.name|\.policy\.class\.name|sasl\.server\.callback\.handler\.class|ssl\.cipher\.suites|^(advertised\.)?protocol\.name)$`)
 	// aclAuthorizer matches Kafka's own authorizers, which deny nothing but by ACLs and by default.
 	aclAuthorizer = regexp.MustCompile(`^(kafka\.security\.(auth\.SimpleAcl|authorizer\.Acl)|org\.apache\.kafka\.metadata\.authorizer\.Standard)Authorizer$`)
 	// security matches the settings of TLS and login that are read, for all listeners or for one.
-	security = regexp.MustCompile(`^(listener\.name\..+\.)?(sasl\.(enabled\.mechanisms|jaas\.config)|ssl\.(client\.auth|enabled\.protocols|key\.password` +
-		`|keystore\.(type|location|password|key|certificate\.chain)|truststore\.(type|location|password|certificates)))$`)
+	security = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(listener\.name\..+\.)?(sasl\.(enabled\.mechanisms|jaas\.config)|ssl\.(client\.auth|enabled\.protocols|key\.password` +
+			`|keystore\.(type|location|password|key|certificate\.chain)|truststore\.(type|location|password|certificates)))$`)
+	})
 )
 
 // Load merges and checks the settings.
@@ -103,7 +108,7 @@ func (b *Broker) sortOut(explicit map[string]string) error {
 				return fmt.Errorf("%s is %q, and must be %w", name, value, err)
 			}
 			b.Store.TopicDefaults[name] = value
-		case isOwn || security.MatchString(name):
+		case isOwn || security().MatchString(name):
 		case name == "authorizer.class.name" && value != "":
 			if err := b.checkAuthorizer(); err != nil {
 				return err
@@ -113,7 +118,7 @@ func (b *Broker) sortOut(explicit map[string]string) error {
 			return fmt.Errorf("%s is not supported, and ignoring it would let in more than was meant: remove it", name)
 		case strings.HasPrefix(name, "zookeeper."):
 			zooKeeper = append(zooKeeper, name)
-		case isExplicit && !foreign.MatchString(name):
+		case isExplicit && !foreign().MatchString(name):
 			return unknownSetting(name)
 		default:
 			ignored = append(ignored, name)
