@@ -116,15 +116,15 @@ func (r recollection) mustHaveCommits() error {
 	if len(r.commits) > 0 {
 		return nil
 	}
-	none := fmt.Sprintf("by %s, group %q had no commits at %s", r.Coverage.Source, r.Group, timeline.Stamp(r.Time))
+	none := fmt.Sprintf("%s shows no commits of group %q at %s", r.Coverage.Source, r.Group, timeline.Stamp(r.Time))
 	all, _ := r.All() // It only improves the message.
 	switch first, last := r.FirstCommit(), r.LastHeld(); {
 	case len(all) > 0:
 		return fmt.Errorf("%s on those partitions; it had one on %s", none, all[0].Partition)
 	case !last.IsZero():
-		return fmt.Errorf("%s: they had been deleted or had expired, and it last had them at %s", none, timeline.Stamp(last))
+		return fmt.Errorf("%s: they had been deleted or had expired, and the group last had them at %s", none, timeline.Stamp(last))
 	case !first.IsZero():
-		return fmt.Errorf("%s: the earliest time that it knows is %s, when the group first committed", none, timeline.Stamp(first))
+		return fmt.Errorf("%s: the earliest time that it knows for the group is %s", none, timeline.Stamp(first))
 	}
 	return fmt.Errorf("%w: %s or since", ErrNoGroup, none)
 }

@@ -64,6 +64,9 @@ func (e *Engine) AddWarnings(ctx context.Context, plans ...*Plan) {
 		if at := p.found.lastUnjoinedCommit(stored[p.found.name].Value, now, ours); !at.IsZero() {
 			p.warn(fmt.Sprintf("The group seems to be running: it committed %s ago without joining, as Flink, Spark and consumers that "+
 				"assign their partitions do. Stop it first, or its next commit overwrites this change.", text.Duration(max(0, now.Sub(at)).Truncate(time.Second))))
+			if p.recalled != nil {
+				p.warn("A reset by another tool looks the same, and needs nothing stopped.")
+			}
 		}
 	}
 }

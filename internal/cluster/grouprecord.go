@@ -45,6 +45,7 @@ type GroupRecord struct {
 	Stored  StoredCommit
 
 	Members []Member  // of a classic group
+	Joined  bool      // it has had members, and is not only a place for commits
 	Changed time.Time // when a classic group took its state; zero before Kafka 2.1
 
 	Member Member               // the id, client and host
@@ -108,7 +109,7 @@ func (r *GroupRecord) decodeValue(value []byte) error {
 	case ClassicRecord:
 		var v kmsg.GroupMetadataValue
 		err := v.ReadFrom(value)
-		r.Changed = instant(v.CurrentStateTimestamp)
+		r.Changed, r.Joined = instant(v.CurrentStateTimestamp), v.ProtocolType != ""
 		for _, m := range v.Members {
 			r.Members = append(r.Members, classicMember(kmsg.DescribeGroupsResponseGroupMember{
 				MemberID: m.MemberID, InstanceID: m.InstanceID, ClientID: m.ClientID, ClientHost: m.ClientHost,

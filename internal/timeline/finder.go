@@ -122,7 +122,7 @@ func (g *groupTrail) commit(last *lastCommit, r *Record) {
 }
 
 func (g *groupTrail) remove(last *lastCommit, r *Record) {
-	idle := r.At.Sub(later(last.at, g.emptied))
+	idle := r.At.Sub(cmp.Or(g.emptied, last.at))
 	if !last.expiresAt.IsZero() && !r.At.Before(last.expiresAt) {
 		idle = math.MaxInt64 // past any retention
 	}
@@ -149,7 +149,7 @@ func (f *EventFinder) settle(g *groupTrail, r *Record) {
 	before := g.members
 	g.members, g.emptied = slices.Clone(r.Members), time.Time{}
 	if r.Classic && len(r.Members) == 0 {
-		g.emptied = r.At
+		g.emptied, g.hadMembers = r.At, true
 	}
 	if len(before)+len(r.Members) == 0 {
 		return

@@ -39,8 +39,8 @@ type Record struct {
 	// Orphaned is the partitions of the members that left, for Settled. It is nil if the
 	// source cannot tell, and any partition may then be one.
 	Orphaned []cluster.Partition
-	// Classic marks a Settled record of a classic group, whose commits start to age
-	// only once it is empty.
+	// Classic marks a Settled record of a classic group that has had members. Its commits
+	// age from when it became empty, even those that are made later.
 	Classic bool
 }
 

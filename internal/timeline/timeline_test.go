@@ -1,8 +1,10 @@
 package timeline_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -23,12 +25,15 @@ func records(t *testing.T, history string) (all []*timeline.Record) {
 	t.Helper()
 	for entry := range strings.SplitSeq(history, ";") {
 		words := strings.Fields(entry)
-		var since, at float64
-		from, until, spans := strings.Cut(words[0], "..")
-		fmt.Sscan(from, &since)
-		if at = since; spans {
-			fmt.Sscan(until, &at)
+		number := func(s string) float64 {
+			n, err := strconv.ParseFloat(s, 64)
+			if err != nil {
+				t.Fatal(err)
+			}
+			return n
 		}
+		from, until, _ := strings.Cut(words[0], "..")
+		since, at := number(from), number(cmp.Or(until, from))
 		for _, word := range words[1:] {
 			r := &timeline.Record{Group: "g", At: second(at), Since: second(since)}
 			name, value, _ := strings.Cut(word, "=")
@@ -44,7 +49,7 @@ func records(t *testing.T, history string) (all []*timeline.Record) {
 				r.Fact = timeline.Removed
 			default:
 				r.Fact = timeline.Committed
-				fmt.Sscanf(value, "%d", &r.Commit.Offset)
+				r.Commit.Offset = int64(number(strings.TrimSuffix(value, "e")))
 				if strings.HasSuffix(value, "e") {
 					r.Commit.LeaderEpoch = 0
 				}
@@ -163,6 +168,7 @@ func TestEvents(t *testing.T) {
 		"a deletion":                 {"1 t:0=5 u:0=7; 9 t:0=- u:0=-", "9 deleted t:0 5-1000 u:0 7-1000 <8.999"},
 		"an expiry":                  {"1 t:0=200; 3700 t:0=-", "3700 expired t:0 200-1000 <3699.999"},
 		"deleted soon after leaving": {"1 members=a; 2 t:0=1000; 3600 members=; 3700 t:0=-", "3700 deleted t:0 1000-1000 <3699.999; 3600 rebalance; 1 rebalance"},
+		"a reset buys no more time":  {"0 members=; 3000 t:0=5; 3700 t:0=-", "3700 expired t:0 5-1000 <3699.999"},
 		"a topic's deletion":         {"1 gone:0=5; 9 gone:0=-; 20 gone:0=1", "9 deleted gone:0 5-5"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -136,7 +136,7 @@ func TestExpiredOffsetsComeBack(t *testing.T) {
 		s.expire(200)
 		expired := s.latest(timeline.Expired, "0: 200 to 1000, all")
 		saysText(t, expired.Summary, "expired, with a backlog of 800 offsets")
-		says(t, s.group(1, "reset", "--all-topics", "--as-of", "now"), "it last had them at "+timeline.Stamp(*expired.AsOf))
+		says(t, s.group(1, "reset", "--all-topics", "--as-of", "now"), "last had them at "+timeline.Stamp(*expired.AsOf))
 		s.takeBack(expired)
 		s.expect(commits{s.p0: at(200)})
 		s.group(0, "undo", "--execute")

@@ -108,7 +108,7 @@ func (g *groupLog) applyClassic(r *cluster.GroupRecord, stamp time.Time) {
 			g.orphan(m)
 		}
 	}
-	g.classic, g.changed = !r.Deleted, stamp
+	g.classic, g.changed = r.Joined || len(r.Members) > 0, stamp
 }
 
 func (g *groupLog) applyMember(r *cluster.GroupRecord, stamp time.Time) {
