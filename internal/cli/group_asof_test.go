@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kfake"
+
 	"example.com/tidemark/broker/brokertest"
 	"example.com/tidemark/internal/change/changetest"
 	"example.com/tidemark/internal/cli/clitest"
@@ -107,7 +109,8 @@ func TestHistoryCommandsRefuseMistakes(t *testing.T) {
 
 func TestGroupsThatExpiredAreInABackupOfAnEarlierTime(t *testing.T) {
 	t.Parallel()
-	broker := brokertest.Start(t, brokertest.WithTopic("orders", 1), brokertest.WithSetting("offsets.retention.minutes", "60"))
+	broker := brokertest.Start(t, brokertest.WithTopic("orders", 1), brokertest.WithSetting("offsets.retention.minutes", "60"),
+		brokertest.WithSetting("offsets.topic.num.partitions", "1"))
 	b := changetest.New(t, broker.Addr())
 	b.Commit("billing", "orders", 0, changetest.At(0))
 	broker.Advance(2 * time.Hour)
@@ -117,5 +120,22 @@ func TestGroupsThatExpiredAreInABackupOfAnEarlierTime(t *testing.T) {
 	backup := run.OK(t, "group", "backup", "--all-groups", "--as-of", "90m")
 	if wantPhrases(t, backup, `"group": "billing"`); strings.Contains(backup.Stdout, "newcomer") {
 		t.Errorf("a later group is in the backup: %s", backup)
+	}
+
+	broker.Advance(8 * 24 * time.Hour)
+	b.Commit("newcomer", "orders", 0, changetest.At(0)) // which rolls the segment
+	broker.Advance(time.Minute)
+	wantPhrases(t, run.OK(t, "group", "events", "billing"), "expired or were deleted, and this history no longer has them", "has been compacted")
+	wantPhrases(t, run.Expect(t, 1, "group", "backup", "--all-groups", "--as-of", "8d90m"), "does not reach back")
+}
+
+func TestAHiddenOffsetsTopicIsNamed(t *testing.T) {
+	t.Parallel()
+	fake := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "orders"))
+	defer fake.Close()
+	changetest.New(t, fake.ListenAddrs()[0]).Commit("billing", "orders", 0, changetest.At(0))
+	run := clitest.Runner{Bootstrap: fake.ListenAddrs()[0], Env: map[string]string{"TIDEMARK_STATE_DIR": t.TempDir()}}
+	for _, command := range []string{"reset billing --all-topics --as-of now", "backup billing --as-of now", "events billing", "events"} {
+		wantPhrases(t, run.Expect(t, 1, append([]string{"group"}, strings.Fields(command)...)...), "__consumer_offsets cannot be read", "--monitor URL")
 	}
 }

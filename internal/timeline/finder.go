@@ -2,8 +2,10 @@ package timeline
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/tidemark/internal/cluster"
@@ -46,7 +48,7 @@ type finding struct {
 	kind   Kind
 	ranges []Range
 
-	topicIDs      map[string][16]byte // for a removal
+	topicIDs      map[string][16]byte // for a removal of commits that are known
 	idle          time.Duration       // and the least time for which its commits had aged
 	before, after []Member            // for a rebalance
 }
@@ -62,6 +64,7 @@ type groupTrail struct {
 	act                    int // counts the acts
 	actedAt                time.Time
 	back, forward, removal *finding
+	forgotten              *finding // a removal of commits that the history lacks
 	unjoined               unjoinedRun
 }
 
@@ -94,6 +97,8 @@ func (f *EventFinder) Add(r *Record) {
 		g.commit(last, r)
 	case r.Fact == Removed && last != nil:
 		g.remove(last, r)
+	case r.Fact == Removed:
+		extend(&g.forgotten, Deleted, r, 0, 0)
 	}
 }
 
@@ -140,8 +145,8 @@ func (f *EventFinder) endAct(g *groupTrail) {
 	if g.forward != nil {
 		f.keep(g.unjoined.add(g.forward)...)
 	}
-	f.keep(g.back, g.removal)
-	g.back, g.forward, g.removal = nil, nil, nil
+	f.keep(g.back, g.removal, g.forgotten)
+	g.back, g.forward, g.removal, g.forgotten = nil, nil, nil, nil
 	g.act++
 }
 
@@ -258,6 +263,10 @@ func (f *finding) untilEnds(ranges []Range, facts Facts) (_ []Range, known bool)
 // removals tells expiry from deletion, which leave the same records, by the commits' age.
 func (f *finding) removals(facts Facts) (events []Event) {
 	slices.SortFunc(f.ranges, func(a, b Range) int { return a.Name().Compare(b.Name()) })
+	if f.topicIDs == nil {
+		return []Event{f.Event(Deleted, nil, fmt.Sprintf("Its commits on %s %s, and this history no longer has them.",
+			strings.Join(Topics(f.ranges), ", "), ExpiredOrDeleted))}
+	}
 	var rest []Range
 	for _, topic := range Topics(f.ranges) {
 		n := slices.IndexFunc(f.ranges, func(r Range) bool { return r.Topic != topic })

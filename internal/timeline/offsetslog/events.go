@@ -61,7 +61,9 @@ func (s Source) Events(ctx context.Context, groups []string, since, now time.Tim
 	events, leftOut := finder.Events(facts(ctx, s.Cluster, now))
 	found.Events = slices.DeleteFunc(events, func(e timeline.Event) bool {
 		c, answered := covered[e.Group]
-		return !answered || c.Err != nil
+		// Where nothing was compacted, a tombstone with no commit before it removed none.
+		vacuous := e.Kind == timeline.Deleted && len(e.Partitions) == 0 && e.Time.After(c.Value.From)
+		return !answered || c.Err != nil || vacuous
 	})
 	if leftOut > 0 {
 		found.Notes = append(found.Notes, fmt.Sprintf("It leaves out %s before these.", text.Plural(leftOut, "event")))

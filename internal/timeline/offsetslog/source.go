@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/tidemark/internal/cluster"
@@ -45,7 +46,7 @@ func (s Source) Replay(ctx context.Context, groups []string, visit func(*timelin
 	out := make(map[string]cluster.Result[timeline.Coverage], len(groups))
 	fail := func(group string, err error) { out[group] = cluster.Result[timeline.Coverage]{Err: err} }
 	present := s.Cluster.Commits(ctx, groups)
-	count, err := s.Cluster.OffsetsPartitions(ctx)
+	count, err := s.partitions(ctx)
 	readers := map[cluster.Partition]*reader{}
 	for _, name := range groups {
 		switch {
@@ -75,7 +76,7 @@ func (s Source) Replay(ctx context.Context, groups []string, visit func(*timelin
 // ReplayAll is Replay for every group that has a record, deleted ones too. Its error
 // names the partitions that could not be read.
 func (s Source) ReplayAll(ctx context.Context, visit func(*timeline.Record)) (map[string]cluster.Result[timeline.Coverage], error) {
-	count, err := s.Cluster.OffsetsPartitions(ctx)
+	count, err := s.partitions(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +98,14 @@ func (s Source) ReplayAll(ctx context.Context, visit func(*timeline.Record)) (ma
 		}
 	}
 	return out, errors.Join(errs...)
+}
+
+func (s Source) partitions(ctx context.Context) (int, error) {
+	count, err := s.Cluster.OffsetsPartitions(ctx)
+	if errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.TopicAuthorizationFailed) {
+		err = fmt.Errorf("%s cannot be read: the cluster hides it, the login lacks permission, or no group has committed yet (%w)", cluster.OffsetsTopic, errors.Unwrap(err))
+	}
+	return count, err
 }
 
 // readAll reads one partition after another, and has an entry for each.
