@@ -256,6 +256,7 @@ components:
         state: {type: string, nullable: true, example: Stable}
         members: {type: array, nullable: true, items: {$ref: "#/components/schemas/Member"}}
         verdict: {$ref: "#/components/schemas/Verdict"}
+        cause: {type: string, nullable: true, description: "What lies behind the verdict, where that can be told. More may be added.", example: hot_partition}
         reason: {type: string, description: "The evidence, in one sentence."}
         lag: {type: integer, format: int64, nullable: true, description: "The sum of its known rows, as are unread and lost."}
         unread: {type: integer, format: int64, nullable: true}

@@ -109,7 +109,8 @@ var unstable = []struct {
 	{regexp.MustCompile(`11:5\d(:\d\d(\.\d+)?)?`), "11:5x"}, // read from the broker's clock, which runs
 	{regexp.MustCompile(`("user": )".*"(,\n *"host": )".*"`), `$1"USER"$2"HOST"`},
 	{regexp.MustCompile(`("commit_interval_seconds": )\d{1,2}\.\d+`), "${1}0"}, // how fast the scene was set up
+	{regexp.MustCompile(`committed \S+ ago`), "committed SOME TIME ago"},
 	{regexp.MustCompile(`version=".*"`), `version="VERSION"`},
 	{regexp.MustCompile(fmt.Sprintf(`(?m)^((?:%s)(?:\{.*\})?) \S+$`,
-		"tidemark_sample_duration_seconds|kafka_consumergroup_poll_time_ms|tidemark_group_offsets_expire_timestamp_seconds")), "$1 VARIES"},
+		"tidemark_sample_duration_seconds|kafka_consumergroup_poll_time_ms|tidemark_group_(?:offsets_expire|last_commit)_timestamp_seconds|tidemark_group_commit_interval_seconds")), "$1 VARIES"},
 }

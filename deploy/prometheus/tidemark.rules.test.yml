@@ -34,6 +34,21 @@ tests:
           - {labels: '{alertname="TidemarkGroupNotReading"}', value: 1}
       - {expr: ALERTS, eval_time: 41m, exp_samples: []}
 
+  - name: an ignored group raises nothing, and a refused configuration does
+    interval: 1m
+    input_series:
+      - {series: 'up{job="tidemark"}', values: 1x60}
+      - {series: tidemark_config_last_reload_successful, values: 0x60}
+      - {series: 'tidemark_group_readable{group="a"}', values: 1x60}
+      - {series: 'tidemark_group_ignored{group="a"}', values: 1x60}
+      - {series: 'tidemark_group_verdict{group="a",verdict="data_lost"}', values: 1x60}
+      - {series: 'tidemark_group_lost_offsets_total{group="a"}', values: 0+5x60}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS)
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="TidemarkConfigNotReloaded"}', value: 1}
+
   - name: a loss is told even if no scrape saw the verdict
     interval: 1m
     input_series:

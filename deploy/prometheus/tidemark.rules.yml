@@ -3,12 +3,13 @@ groups:
   - name: tidemark
     rules:
       # A group keeps its last verdict while it cannot be read, so that an outage
-      # resolves no alert.
+      # resolves no alert. One that tidemark.yaml ignores has none.
       - record: tidemark_group:verdict:held
         expr: |
-          (tidemark_group_verdict and ignoring (verdict) tidemark_group_readable == 1)
+          ((tidemark_group_verdict and ignoring (verdict) tidemark_group_readable == 1)
           or (tidemark_group:verdict:held and ignoring (verdict) tidemark_group_readable == 0)
-          or (tidemark_group_verdict{verdict!="unknown"})
+          or (tidemark_group_verdict{verdict!="unknown"}))
+          unless ignoring (verdict) tidemark_group_ignored
 
       - alert: TidemarkDown
         expr: up{job="tidemark"} == 0 or absent(up{job="tidemark"})
@@ -35,7 +36,7 @@ groups:
       - alert: TidemarkDataLost
         expr: |
           max without (verdict) (tidemark_group:verdict:held{verdict=~"data_lost"})
-          or increase(tidemark_group_lost_offsets_total[1h]) > 0
+          or (increase(tidemark_group_lost_offsets_total[1h]) > 0 unless tidemark_group_ignored)
         labels: {severity: critical}
         annotations:
           summary: Retention deleted records that group {{ $labels.group }} had not read
@@ -43,8 +44,9 @@ groups:
       # Offsets that were surely lost are left to TidemarkDataLost.
       - alert: TidemarkRecordsSkipped
         expr: |
-          increase(tidemark_group_skipped_offsets_total[1h]) > 0
-          or increase(tidemark_group_maybe_skipped_offsets_total[1h]) > 0
+          (increase(tidemark_group_skipped_offsets_total[1h]) > 0
+          or increase(tidemark_group_maybe_skipped_offsets_total[1h]) > 0)
+          unless tidemark_group_ignored
         labels: {severity: warning}
         annotations:
           summary: Group {{ $labels.group }} went past records that it may not have read
@@ -63,7 +65,6 @@ groups:
         annotations:
           summary: Group {{ $labels.group }} is not getting its records
 
-      # A consumer that commits seldom goes back and forth between these verdicts.
       - alert: TidemarkGroupLate
         expr: max without (verdict) (tidemark_group:verdict:held{verdict=~"behind|falling_behind|stuck"})
         for: 30m
@@ -96,6 +97,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Tidemark cannot deliver alerts to route {{ $labels.route }}
+
+      - alert: TidemarkConfigNotReloaded
+        expr: tidemark_config_last_reload_successful == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Tidemark cannot reload tidemark.yaml, and runs on older settings
 
       - alert: TidemarkHistoryNotWritten
         expr: tidemark_history_writable == 0

@@ -55,7 +55,7 @@ func groupFacts(g *lag.Group, now time.Time) []string {
 	}
 	deadline("Unread records may be deleted", firstLoss)
 	deadline("Commits may expire", g.OffsetsExpireAt)
-	return facts
+	return slices.Concat(facts, present.Habits(g, now), present.PolicyFacts(&g.Policy))
 }
 
 // partitionTable names owners by their number in the list of members, whose ids

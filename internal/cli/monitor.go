@@ -3,6 +3,9 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -17,7 +20,7 @@ func (a *app) monitorCommand() *cobra.Command {
 of status, and keep their history on disk.
 
 It watches every cluster in tidemark.yaml, unless a flag or a variable chooses
-one.
+one. It reloads groups and alerts when the file changes, and on SIGHUP.
 
 It starts even if a cluster is down. While it cannot read the cluster it says
 so, and the groups that it last saw stay listed, as unknown.
@@ -45,6 +48,12 @@ func (m *monitorFlags) serve(ctx context.Context) error {
 	opts, err := m.options()
 	if err != nil {
 		return err
+	}
+	if opts.ConfigFile != "" { // with no file to reload, a closed terminal still ends the process
+		hangUps := make(chan os.Signal, 1)
+		signal.Notify(hangUps, syscall.SIGHUP)
+		defer signal.Stop(hangUps)
+		opts.Reload = hangUps
 	}
 	s, err := service.New(opts)
 	if err != nil {

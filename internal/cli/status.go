@@ -5,17 +5,19 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/pattern"
 	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/text"
 )
 
 type statusCommand struct {
 	*lagFlags
-	check bool
+	check, all bool
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -33,7 +35,10 @@ an upper bound starts with <=, an estimate with ~, and one that leaves out
 partitions that could not be read ends with +.
 
 It only reads, and exits 0 whatever it finds. With --check it exits 3 if any
-verdict is not ok, and 1 if all are ok but some groups could not be read.`,
+verdict is not ok, and 1 if all are ok but some groups could not be read.
+
+An entry under groups in tidemark.yaml wins over the flag of the same name.
+Groups that it ignores take one line, and do not fail --check.`,
 		Example: `  tidemark status -b kafka:9092
   tidemark status --topic orders --max-time-lag 5m
   tidemark status billing shipping --check --window 0`,
@@ -42,10 +47,17 @@ verdict is not ok, and 1 if all are ok but some groups could not be read.`,
 	s.lagFlags = a.addLagFlags(cmd)
 	cmd.Flags().DurationVar(&s.window, "window", defaultWindow, "how long to watch late groups; 0 skips that")
 	cmd.Flags().BoolVar(&s.check, "check", false, "exit 3 unless every verdict is ok")
+	cmd.Flags().BoolVar(&s.all, "all", false, "show each group in full, with none folded away")
+	cmd.Flags().Func("include-groups", "show only groups that match this `pattern`; repeatable", appendParsed(&s.picked.Include, pattern.Parse))
+	cmd.Flags().Func("exclude-groups", "leave out groups that match this `pattern`; repeatable", appendParsed(&s.picked.Exclude, pattern.Parse))
 	return cmd
 }
 
 func (s *statusCommand) run(ctx context.Context, groups []string) error {
+	if len(groups) > 0 && !s.picked.All() {
+		return usageErrorf("give either GROUP or --include-groups and --exclude-groups, not both")
+	}
+	s.all = s.all || len(groups) > 0
 	collector, err := s.collector(groups)
 	if err != nil {
 		return err
@@ -64,7 +76,7 @@ func (s *statusCommand) run(ctx context.Context, groups []string) error {
 	switch {
 	case err != nil || !s.check:
 		return err
-	case len(report.Groups) > 0 && report.Groups[0].Verdict != lag.OK:
+	case slices.ContainsFunc(report.Groups, func(g lag.Group) bool { return g.Verdict != lag.OK && !g.Ignored }):
 		return &exitError{code: exitNotMet}
 	case !complete:
 		return &exitError{code: exitFailed}
@@ -74,31 +86,72 @@ func (s *statusCommand) run(ctx context.Context, groups []string) error {
 
 func (s *statusCommand) write(groups []lag.Group, complete bool) error {
 	screen, out := s.app.screen(s.app.Stdout), bufio.NewWriter(s.app.Stdout)
-	if len(groups) > 0 {
-		if err := statusTable(groups, screen).Write(out); err != nil {
+	var shown, ignored []*lag.Group
+	for i := range groups {
+		if g := &groups[i]; g.Ignored && !s.all {
+			ignored = append(ignored, g)
+		} else {
+			shown = append(shown, g)
+		}
+	}
+	kinds, rows := kindsOf(shown), shown
+	long := len(shown) > longTable && !s.all
+	if long {
+		rows = nil
+		for _, k := range kinds {
+			rows = append(rows, k[:min(len(k), foldedRows)]...)
+		}
+	}
+	if len(rows) > 0 {
+		if err := statusTable(rows, screen).Write(out); err != nil {
 			return err
 		}
 		fmt.Fprintln(out)
 	}
-	troubled := 0
-	for ; troubled < len(groups) && groups[troubled].Verdict != lag.OK; troubled++ {
-		g := &groups[troubled]
-		writeVerdict(out, screen, g)
-		for _, step := range present.Advise(g, s.target()) {
-			screen.paragraph(out, "  ", step.Why+":")
-			screen.command(out, "    ", step.Command)
-		}
-		fmt.Fprintln(out)
+	for _, k := range kinds {
+		s.writeKind(out, screen, k, long)
 	}
-	screen.paragraph(out, "", statusSummary(groups, troubled, complete))
+	if len(ignored) > 0 {
+		screen.paragraph(out, "", fmt.Sprintf("Ignored: %s.", names(ignored, 2)))
+	}
+	screen.paragraph(out, "", statusSummary(groups, complete, !s.picked.All()))
 	return out.Flush()
 }
 
-func statusTable(groups []lag.Group, screen screen) *text.Table {
+// writeKind explains groups that are in trouble. Of many alike, the worst speaks for all.
+func (s *statusCommand) writeKind(out io.Writer, screen screen, k kind, folded bool) {
+	limit := 0
+	if screen.interactive {
+		limit = mostNames
+	}
+	if k[0].Verdict == lag.OK {
+		if folded && len(k) > foldedRows {
+			screen.paragraph(out, "", fmt.Sprintf("Also ok: %s.", names(k[foldedRows:], limit)))
+		}
+		return
+	}
+	for _, g := range k {
+		writeVerdict(out, screen, g)
+		if g.Ignored {
+			screen.paragraph(out, "  ", "It is ignored.")
+		}
+		for _, step := range present.Advise(g, s.target()) {
+			screen.paragraph(out, "  ", step.Why+":")
+			screen.command(out, "    ", step.Command+step.Entry)
+		}
+		if len(k) >= foldFrom && !s.all {
+			screen.paragraph(out, "  ", fmt.Sprintf("Likewise %s (--all shows each): %s.", text.Plural(len(k)-1, "more group"), names(k[1:], limit)))
+			fmt.Fprintln(out)
+			return
+		}
+		fmt.Fprintln(out)
+	}
+}
+
+func statusTable(groups []*lag.Group, screen screen) *text.Table {
 	const verdictColumn = 1
 	table := text.NewTable("GROUP", "VERDICT", "TIME LAG", "UNREAD", "LOST", "MEMBERS").AlignRight("TIME LAG", "UNREAD", "LOST", "MEMBERS")
-	for i := range groups {
-		g := &groups[i]
+	for _, g := range groups {
 		members := text.Unknown
 		if g.Members != nil {
 			members = text.Count(int64(len(g.Members)))
@@ -117,18 +170,29 @@ func statusTable(groups []lag.Group, screen screen) *text.Table {
 }
 
 // statusSummary comes last, where it is seen however much has scrolled by.
-func statusSummary(groups []lag.Group, troubled int, complete bool) string {
-	var summary string
+func statusSummary(groups []lag.Group, complete, filtered bool) string {
+	var troubled []*lag.Group
+	ignored := 0
+	for i := range groups {
+		if g := &groups[i]; g.Ignored {
+			ignored++
+		} else if g.Verdict != lag.OK {
+			troubled = append(troubled, g)
+		}
+	}
+	summary := text.Plural(len(groups), "group")
+	if ignored > 0 {
+		summary += ", " + text.Count(int64(ignored)) + " ignored"
+	}
 	switch {
-	case len(groups) == 0 && complete:
+	case len(groups) == 0 && complete && !filtered:
 		return "There are no consumer groups."
 	case len(groups) == 0:
 		return "No groups were found."
-	case troubled == 0:
-		summary = text.Plural(len(groups), "group") + ", none in trouble."
+	case len(troubled) == 0:
+		summary += ", none in trouble."
 	default:
-		summary = fmt.Sprintf("%s, %s not ok. Worst: %s (%s).",
-			text.Plural(len(groups), "group"), text.Count(int64(troubled)), groups[0].Name, groups[0].Verdict)
+		summary += fmt.Sprintf(", %s not ok. Worst: %s (%s).", text.Count(int64(len(troubled))), troubled[0].Name, troubled[0].Verdict)
 	}
 	if !complete {
 		summary += " Not everything could be read."

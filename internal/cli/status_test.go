@@ -46,9 +46,11 @@ archive: data_lost
 billing: stuck
   On orders:0 the oldest of 42 unread records has waited 6h, and its owner,
   worker at 10.0.0.7, left the commit at 958 for the 1ms watched.
-  See the record that it would read next:
+  Either the consumer hangs, or it cannot process one record. See the record
+  that it would read next:
     tidemark group peek billing --topic orders:0
-  If that cannot be processed, stop its consumers and plan to skip it:
+  Only if its log shows it failing on that record, stop its consumers and plan
+  to skip it:
     tidemark group skip billing --topic orders:0
 
 3 groups, 2 not ok. Worst: archive (data_lost).

@@ -21,6 +21,7 @@ func TestDemoShowsEachTroubleAndItsFixesWork(t *testing.T) {
 	}
 	for group, verdict := range map[string]string{
 		"checkout": "ok", "search-indexer": "falling_behind", "invoicing": "stuck", "audit-archive": "at_risk", "analytics": "data_lost",
+		"fraud-model": "ok", "notifications": "rebalancing",
 	} {
 		awaitVerdict(group, verdict)
 	}

@@ -17,6 +17,8 @@ const (
 	// gap leaves the group empty, which "group skip --wait" needs.
 	retryFor     = time.Minute
 	restartAfter = 4 * time.Second
+	// heartbeat is short, so that a rebalance is quick.
+	heartbeat    = 500 * time.Millisecond
 	closeTimeout = 5 * time.Second
 )
 
@@ -73,10 +75,20 @@ func (v *supervisor) run(ctx context.Context) {
 
 // consume returns nil once ctx has ended, or the error that crashed the consumer.
 func (v *supervisor) consume(ctx context.Context) error {
+	switch {
+	case v.checkpointEvery > 0:
+		return v.checkpoint(ctx)
+	case v.dropOutAfter > 0:
+		return v.storm(ctx)
+	}
+	return v.consumeAs(ctx, v.group+"-1")
+}
+
+func (v *supervisor) consumeAs(ctx context.Context, clientID string) error {
 	c, err := consumer.New(consumer.Config{
-		Group: v.group, Topics: []string{v.topic}, Workers: int(v.partitions), AutoCommitInterval: 500 * time.Millisecond,
+		Group: v.group, Topics: []string{v.topic}, Workers: int(v.partitions), AutoCommitInterval: 500 * time.Millisecond, HeartbeatInterval: heartbeat,
 		OnEvent: func(consumer.Event) {}, // warnings would clutter the demo's terminal
-	}, kgo.SeedBrokers(v.addr), kgo.ClientID(v.group+"-1"))
+	}, kgo.SeedBrokers(v.addr), kgo.ClientID(clientID))
 	if err != nil {
 		return err
 	}

@@ -113,7 +113,7 @@ func (s scenario) row(n int64, at time.Time) []*kgo.Record {
 
 func (s scenario) produce(ctx context.Context, client *kgo.Client) {
 	for n := s.records; pause(ctx, s.produceEvery); n++ {
-		client.ProduceSync(ctx, s.row(n, time.Now())...) // a record that cannot be written does the demo no harm
+		client.ProduceSync(ctx, s.row(n, time.Now().Add(-s.eventAge))...) // a record that cannot be written does the demo no harm
 	}
 }
 

@@ -17,15 +17,29 @@ type scenario struct {
 	// poisoned puts a record that cannot be parsed at the commit of partition 0.
 	poisoned bool
 	stopped  bool
+	// eventAge is how old a record's timestamp is when it is written.
+	eventAge time.Duration
+	// checkpointEvery makes it a job that commits so often, and never joins.
+	checkpointEvery time.Duration
+	// dropOutAfter gives it a second member, which leaves after so long and joins again.
+	dropOutAfter time.Duration
 }
 
 const week = 7 * 24 * time.Hour
 
-// Records are backdated so that each group has its verdict from the monitor's first sample.
+// Records are backdated so that a group in trouble is late from the monitor's first sample.
 var scenarios = []scenario{
 	{
 		group: "checkout", topic: "orders", partitions: 3, retention: week,
 		records: 1200, history: time.Hour, read: 1200, produceEvery: 400 * time.Millisecond,
+	},
+	{
+		group: "fraud-model", topic: "card-events", partitions: 2, retention: week,
+		records: 600, history: time.Hour, read: 600, produceEvery: time.Second, eventAge: 10 * time.Minute, checkpointEvery: 8 * time.Second,
+	},
+	{
+		group: "notifications", topic: "messages", partitions: 4, retention: week,
+		records: 300, history: time.Hour, read: 300, produceEvery: time.Second, dropOutAfter: 3200 * time.Millisecond,
 	},
 	{
 		group: "search-indexer", topic: "catalog-updates", partitions: 2, retention: week,

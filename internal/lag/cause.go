@@ -1,6 +1,9 @@
 package lag
 
-import "slices"
+import (
+	"encoding/json"
+	"slices"
+)
 
 // Cause tells apart the troubles that share a verdict and need different advice.
 type Cause uint8
@@ -37,6 +40,28 @@ const (
 	TooFewConsumers // some member has several partitions
 	SlowConsumers   // each partition has a member to itself
 )
+
+var causeNames = [...]string{
+	RetentionByTime: "retention_ms", RetentionBySize: "retention_bytes", Tombstones: "tombstones",
+	OwnerStands: "owner_stands", PoisonRecord: "poison_record", OwnerHangs: "owner_hangs", NeverCommits: "never_commits",
+	CrashLoop: "crash_loop", RebalanceStorm: "rebalance_storm", HeldInRebalance: "held_in_rebalance",
+	NoMembers: "no_members", Unowned: "unowned",
+	HotPartition: "hot_partition", SlowMember: "slow_member", TooFewConsumers: "too_few_consumers", SlowConsumers: "slow_consumers",
+}
+
+// String is empty for NoCause.
+func (c Cause) String() string { return causeNames[c] }
+
+// MarshalJSON writes the cause's name, or null.
+func (c Cause) MarshalJSON() ([]byte, error) { return json.Marshal(nonEmpty(c.String())) }
+
+// UnmarshalJSON takes a name that only a later release knows as no cause.
+func (c *Cause) UnmarshalJSON(data []byte) error {
+	var name string
+	err := json.Unmarshal(data, &name)
+	*c = Cause(max(slices.Index(causeNames[:], name), 0))
+	return err
+}
 
 // hotFactor is how many times the others' records make a partition hot.
 const hotFactor = 2.5

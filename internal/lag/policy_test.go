@@ -46,6 +46,7 @@ func TestForEachKeyTheFirstEntryWins(t *testing.T) {
     ignore_until: 2026-03-01 09:01
   - {match: shipping, ignore_until: 2026-03-01T17:59:00+09:00}
   - {match: /n.*/, max_time_lag: 5m, window: 0}
+clusters: [{name: prod, bootstrap_servers: "a:1"}, {name: stage, bootstrap_servers: "b:1"}]
 `)
 	for name, want := range map[string]string{
 		"plain":              "1m0s 10s false  false []",

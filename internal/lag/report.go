@@ -20,6 +20,7 @@ type Group struct {
 	Members         []Member   `json:"members"`
 	Verdict         Verdict    `json:"verdict"`
 	Reason          string     `json:"reason"`
+	Cause           Cause      `json:"cause"`
 	Lag             *int64     `json:"lag"`
 	Unread          *int64     `json:"unread"`
 	UnreadExact     bool       `json:"unread_exact"`
@@ -40,8 +41,6 @@ type Group struct {
 	// Allowance is how long its records may wait: the policy's limit, or more if it commits seldom.
 	Allowance  time.Duration `json:"-"`
 	Rebalances Rebalances    `json:"-"`
-	// Cause says more exactly what its trouble is.
-	Cause Cause `json:"-"`
 	// Unreadable is set if its members, its commits or any row could not be read.
 	Unreadable bool `json:"-"`
 	// Provisional is set if it is late, and has not yet been watched for a window.

@@ -15,7 +15,7 @@ func TestAdviceNamesOnlyThePartitionsInTrouble(t *testing.T) {
 		lag.Stuck:    "tidemark group peek 'a b' --topic orders:1; tidemark group skip 'a b' --topic orders:1",
 		lag.Expiring: "tidemark group backup 'a b' > offsets-a+b.json",
 	} {
-		g := &lag.Group{Name: "a b", Verdict: verdict, Rows: []lag.Row{
+		g := &lag.Group{Name: "a b", Verdict: verdict, Cause: lag.PoisonRecord, Rows: []lag.Row{
 			{Topic: "orders", Partition: 0, Verdict: lag.OK}, {Topic: "orders", Partition: 1, Verdict: verdict},
 			{Topic: "orders", Partition: 2, Verdict: verdict}, {Topic: "refunds", Partition: 0, Verdict: verdict},
 		}}

@@ -28,11 +28,8 @@ func Read(file *config.File, cluster string) (lag.Policies, error) {
 		if err != nil {
 			return nil, err
 		}
-		for j, name := range g.Clusters {
-			named := func(c config.Cluster) bool { return c.Name == name }
-			if len(file.Clusters) > 0 && name != cluster && !slices.ContainsFunc(file.Clusters, named) {
-				return nil, file.At("groups", i, "clusters", j).Errorf("%s is not a cluster of this file", config.Quote(name))
-			}
+		if err := file.At("groups", i, "clusters").CheckClusterNames(g.Clusters); err != nil {
+			return nil, err
 		}
 		if g.Clusters == nil || slices.Contains(g.Clusters, cluster) {
 			policies = append(policies, entry)

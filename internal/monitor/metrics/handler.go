@@ -49,7 +49,9 @@ type Options struct {
 	Version     string
 	// Deliveries, if set, tells how each alert route is doing.
 	Deliveries func() []alert.Delivery
-	Now        func() time.Time
+	// ConfigFailure, if there is a tidemark.yaml, says why it could not be reloaded.
+	ConfigFailure func() error
+	Now           func() time.Time
 }
 
 // Source is one cluster's part of a scrape. The sources of a scrape differ only in
@@ -99,6 +101,7 @@ func (x *scrape) families(yield func(family) bool) {
 	x.pause = yield
 	x.monitorFamilies()
 	x.groupFamilies()
+	x.habitFamilies()
 	table := nativeTable()
 	if slices.Contains(x.Dialects, KafkaExporter) {
 		x.kafkaExporter(&table)

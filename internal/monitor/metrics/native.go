@@ -36,6 +36,9 @@ func (x *scrape) expiryFamilies() {
 	doubtful := 0.0
 	x.begin(family{"tidemark_group_offsets_expired", "1 for a day after a group's offsets expired with a backlog, or until it commits again."})
 	for _, e := range x.snapshot.Expired {
+		if x.snapshot.Ignores(e.Group) {
+			continue
+		}
 		x.series(groupLabel(nil, e.Group), only(e.Certain, 1))
 		doubtful += truth(!e.Certain)
 	}

@@ -7,10 +7,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/cluster/decode"
 	"example.com/tidemark/internal/files"
+	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/monitor"
 	"example.com/tidemark/internal/monitor/alert"
 	"example.com/tidemark/internal/monitor/history"
@@ -43,12 +45,15 @@ type watchedCluster struct {
 	Cluster
 	opts    *Options
 	monitor *monitor.Monitor
-	alerts  *alert.Dispatcher
 	url     string // where the service listens
+
+	settings *reloader
+	alerts   atomic.Pointer[alert.Dispatcher]
+	rerouted chan struct{} // the routes have changed
 }
 
 // openClusters opens the histories and the alerts' states. Follow it with run, or else closeClusters.
-func openClusters(opts *Options, config alert.Config) (opened []*watchedCluster, err error) {
+func openClusters(opts *Options, settings *reloader) (opened []*watchedCluster, err error) {
 	var neighbours *history.Claims
 	if opts.several() {
 		neighbours = new(history.Claims)
@@ -61,7 +66,7 @@ func openClusters(opts *Options, config alert.Config) (opened []*watchedCluster,
 			address += " as " + cluster.Name // two logins may see different groups
 		}
 		taken[address], cluster.Monitor.Address, cluster.Monitor.Neighbours = true, address, neighbours
-		c, err := openCluster(opts, cluster, config)
+		c, err := openCluster(opts, cluster, settings)
 		if err != nil {
 			closeClusters(opened)
 			return nil, err
@@ -77,8 +82,9 @@ func closeClusters(clusters []*watchedCluster) {
 	}
 }
 
-func openCluster(opts *Options, cluster Cluster, config alert.Config) (_ *watchedCluster, err error) {
-	c, m := &watchedCluster{Cluster: cluster, opts: opts}, cluster.Monitor
+func openCluster(opts *Options, cluster Cluster, settings *reloader) (_ *watchedCluster, err error) {
+	c, m := &watchedCluster{Cluster: cluster, opts: opts, settings: settings, rerouted: make(chan struct{}, 1)}, cluster.Monitor
+	m.Policies = func() lag.Policies { return settings.current.Load().policies[cluster.key()] }
 	m.DataDir, m.AllPartitions, m.Now = opts.DataDir, len(opts.Dialects) > 0, opts.Now
 	if m.DataDir == "" {
 		if m.DataDir, err = files.UserData("monitor"); err != nil {
@@ -91,10 +97,12 @@ func openCluster(opts *Options, cluster Cluster, config alert.Config) (_ *watche
 	if c.monitor, err = monitor.New(m); err != nil {
 		return nil, err
 	}
-	if c.alerts, err = c.openAlerts(config); err != nil {
+	alerts, err := c.openAlerts(settings.current.Load().alerts)
+	if err != nil {
 		c.monitor.Close()
 		return nil, err
 	}
+	c.alerts.Store(alerts)
 	return c, nil
 }
 
@@ -130,8 +138,11 @@ func (c *watchedCluster) warnf(format string, args ...any) { c.tell("warning: ",
 func (c *watchedCluster) metricsSource() metrics.Source {
 	source := metrics.Source{Snapshot: c.monitor.Snapshot, Options: metrics.Options{
 		Dialects: c.opts.Dialects, TotalsOnly: c.opts.TotalsOnly, Version: c.opts.Version, Now: c.opts.Now,
-		ClusterName: c.Name, Deliveries: c.alerts.Deliveries,
+		ClusterName: c.Name, Deliveries: func() []alert.Delivery { return c.alerts.Load().Deliveries() },
 	}}
+	if c.opts.ConfigFile != "" {
+		source.ConfigFailure = c.settings.failure
+	}
 	if c.opts.several() {
 		source.Label = c.Name
 	}
@@ -151,7 +162,7 @@ func (c *watchedCluster) run(ctx context.Context) error {
 	defer wg.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	wg.Go(func() { c.alerts.Run(ctx, c.monitor) })
+	wg.Go(func() { c.runAlerts(ctx) })
 	wg.Go(func() { c.logHealth(ctx) })
 	return c.monitor.Run(ctx)
 }

@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"sync"
 	"time"
 
 	"example.com/tidemark/internal/change/journal"
-	"example.com/tidemark/internal/monitor/alert"
 	"example.com/tidemark/internal/monitor/metrics"
 	"example.com/tidemark/internal/monitor/web"
 	"example.com/tidemark/internal/text"
@@ -29,6 +29,8 @@ type Options struct {
 	Getenv     func(string) string
 	// NoAlerts leaves the file's routes unused.
 	NoAlerts bool
+	// Reload asks for the file to be read again though it has not changed, as a secret's file may have.
+	Reload <-chan os.Signal
 
 	HTTP web.Access
 	// Journal records the dashboard's changes, and explains jumps. It may be nil without HTTP.AllowWrites.
@@ -55,15 +57,16 @@ func (o *Options) warnf(format string, args ...any) {
 type Service struct {
 	clusters []*watchedCluster
 	server   *web.Server
+	settings *reloader
 }
 
 // New checks all that can be checked without Kafka, opens the history and binds the address.
 func New(opts Options) (*Service, error) {
-	config, err := opts.loadConfig()
+	settings, err := newReloader(&opts)
 	if err != nil {
 		return nil, err
 	}
-	clusters, err := openClusters(&opts, config)
+	clusters, err := openClusters(&opts, settings)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +75,7 @@ func New(opts Options) (*Service, error) {
 		sites[i], sources[i] = c.site(), c.metricsSource()
 	}
 	server, err := web.Listen(web.Options{
-		Access: opts.HTTP, Clusters: sites, AllMetrics: metrics.Handler(sources...), Journal: opts.Journal, Demo: opts.Demo, Now: opts.Now,
+		Access: opts.HTTP, Clusters: sites, AllMetrics: metrics.Handler(sources...), ConfigFailure: settings.failure, Journal: opts.Journal, Demo: opts.Demo, Now: opts.Now,
 		Logger: slog.New(slog.NewTextHandler(opts.Log, &slog.HandlerOptions{Level: slog.LevelWarn})),
 	})
 	if err != nil {
@@ -82,18 +85,7 @@ func New(opts Options) (*Service, error) {
 	for _, c := range clusters {
 		c.url = server.URL()
 	}
-	return &Service{clusters: clusters, server: server}, nil
-}
-
-func (o *Options) loadConfig() (alert.Config, error) {
-	if o.ConfigFile == "" || o.NoAlerts {
-		return alert.Config{}, nil
-	}
-	config, err := alert.LoadConfig(o.ConfigFile, o.Getenv)
-	if err == nil && config.Empty() {
-		o.warnf("%s has no routes under alerts, so no alert will be sent", o.ConfigFile)
-	}
-	return config, err
+	return &Service{clusters: clusters, server: server, settings: settings}, nil
 }
 
 // URL returns the address of the dashboard.
@@ -110,6 +102,7 @@ func (s *Service) Run(ctx context.Context) error {
 	}
 	errs := make([]error, len(parts))
 	var wg sync.WaitGroup
+	wg.Go(func() { s.settings.run(ctx, s.clusters) })
 	for i, run := range parts {
 		wg.Go(func() {
 			defer stop()

@@ -49,6 +49,7 @@ type frame struct {
 	RefreshMillis  int64
 	Healths        []health // of each cluster that the page shows
 	Worst          health
+	ConfigFailure  error
 }
 
 // health is how well the monitor sees one cluster.
@@ -122,6 +123,9 @@ func (s *site) render(v view) ([]byte, error) {
 		f.Healths = append(f.Healths, one.health())
 	}
 	f.Worst = slices.MaxFunc(f.Healths, compareHealth)
+	if s.ConfigFailure != nil {
+		f.ConfigFailure = s.ConfigFailure()
+	}
 	if v.live {
 		f.RefreshMillis = min(max(s.shown[0].Monitor.Interval()/2, time.Second), 5*time.Second).Milliseconds()
 	}

@@ -54,6 +54,8 @@ type Options struct {
 	Clusters []Cluster // at least one
 	// AllMetrics serves the series of several clusters together.
 	AllMetrics http.Handler
+	// ConfigFailure, if set, says why tidemark.yaml could not be reloaded.
+	ConfigFailure func() error
 	// Journal is the one that the engine writes to. It is needed only with AllowWrites.
 	Journal *journal.Journal
 	Demo    Consumers // nil outside the demo
