@@ -27,6 +27,8 @@ func TestReadingCommands(t *testing.T) {
 	s.expectTranscript("describe")
 
 	s.runBoth("group list")
+	s.run("group list --match m* --idle-for 1d")
+	s.runBoth("group delete --match m* --idle-for 1d")
 	s.runBoth("group peek billing --topic orders:0")
 	s.runBoth("group wait monthly")
 	s.expectTranscript("group")

@@ -41,19 +41,37 @@ func (e *Engine) recallTogether(ctx context.Context, requests []Request) {
 	}
 }
 
-func (a AsOf) plan(ctx context.Context, e *Engine, r Request) (*Plan, error) {
+func (a AsOf) recall(ctx context.Context, e *Engine, group string) (recollection, error) {
 	if err := a.Past.check(e.Now()); err != nil {
-		return nil, err
+		return recollection{}, err
 	}
 	pick, err := a.picker(ctx, e)
 	if err != nil {
-		return nil, err
+		return recollection{}, err
 	}
-	then, err := a.Past.recall(ctx, e, r.Group, pick)
+	then, err := a.Past.recall(ctx, e, group, pick)
 	if err != nil {
-		return nil, err
+		return then, err
 	}
 	if err := then.mustHaveCommits(); err != nil {
+		return then, noCommitsThen{err}
+	}
+	return then, nil
+}
+
+// noCommitsThen marks a group that is known to have had no commit in scope.
+type noCommitsThen struct{ error }
+
+func (e noCommitsThen) Unwrap() error { return e.error }
+
+func (a AsOf) reads(ctx context.Context, e *Engine, r Request) (Scope, error) {
+	then, err := a.recall(ctx, e, r.Group)
+	return Scope{Partitions: then.partitions()}, err
+}
+
+func (a AsOf) plan(ctx context.Context, e *Engine, r Request) (*Plan, error) {
+	then, err := a.recall(ctx, e, r.Group)
+	if err != nil {
 		return nil, err
 	}
 	s, err := e.snapshot(ctx, r.Group, Scope{Partitions: then.partitions()})

@@ -3,8 +3,8 @@ package change
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -17,8 +17,9 @@ import (
 func (e *Engine) Backup(ctx context.Context, groups []string) (*offsetfile.File, error) {
 	ctx, cancel := e.bounded(ctx)
 	defer cancel()
+	unlocated := e.Cluster.LocateAll(ctx, groups)
 	for _, name := range groups {
-		if err := e.Cluster.Locate(ctx, name); err != nil {
+		if err := unlocated[name]; err != nil {
 			return nil, fmt.Errorf("reading group %q: %w", name, err)
 		}
 	}
@@ -42,15 +43,11 @@ func (e *Engine) Backup(ctx context.Context, groups []string) (*offsetfile.File,
 func (e *Engine) BackupAll(ctx context.Context) (*offsetfile.File, error) {
 	ctx, cancel := e.bounded(ctx)
 	defer cancel()
-	listing, err := e.Cluster.ListGroups(ctx)
-	if err = errors.Join(append(listing.Gaps, err)...); err != nil {
-		return nil, fmt.Errorf("listing the groups: %w", err)
+	kinds, err := e.groupKinds(ctx)
+	if err != nil {
+		return nil, err
 	}
-	var groups []string
-	for _, g := range listing.Groups {
-		groups = append(groups, g.Name)
-	}
-	file, err := e.backup(ctx, groups)
+	file, err := e.backup(ctx, slices.Collect(maps.Keys(kinds)))
 	if err != nil {
 		return nil, err
 	}

@@ -7,8 +7,14 @@ import (
 	"strings"
 )
 
+const actionDelete = "delete"
+
 // Delete deletes a group with all its commits.
 type Delete struct{}
+
+func (Delete) reads(context.Context, *Engine, Request) (Scope, error) {
+	return Scope{Committed: true}, nil
+}
 
 func (Delete) plan(ctx context.Context, e *Engine, r Request) (*Plan, error) {
 	s, err := e.snapshot(ctx, r.Group, Scope{Committed: true})
@@ -18,7 +24,7 @@ func (Delete) plan(ctx context.Context, e *Engine, r Request) (*Plan, error) {
 	if err := s.group.mustExist(); err != nil {
 		return nil, err
 	}
-	p := s.newPlan(r, "delete", "with all its offsets")
+	p := s.newPlan(r, actionDelete, "with all its offsets")
 	s.deleteGroup(p)
 	return p, nil
 }

@@ -1,11 +1,11 @@
 // Package change moves a consumer group's offsets, and takes the move back.
 //
 // Every rule about what may be changed is here. A front end makes a Request, and
-// can show the Plan but not alter it. Apply is the one piece of code that writes:
+// can show the Plan but not alter it. Batch.Apply is the one piece of code that writes:
 // it checks the plan against the cluster and the journal again, syncs the old
 // state to the journal, writes, and reads back. It never joins the group.
 //
-//	engine := &change.Engine{Cluster: c, Journal: journal.At(dir), Now: time.Now, Timeout: 30 * time.Second}
+//	engine := change.NewEngine(c, journal.At(dir), time.Now, 30*time.Second)
 //
 //	reset := change.Reset{Scope: change.Scope{Topics: []string{"orders"}}, Mode: change.ShiftBy(-10)}
 //	plan, err := engine.Plan(ctx, change.Request{Group: "billing", Action: reset})
@@ -24,13 +24,17 @@
 //		fmt.Println(outcome.Partition, outcome.Status, code)
 //	}
 //	return err // nil only if everything was written and read back
+//
+// For many groups, PlanAll or PlanMatching and then Batch.Apply do the same in batched requests.
 package change
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -43,18 +47,32 @@ import (
 // Engine plans and applies changes on one cluster. It is safe for concurrent use.
 type Engine struct {
 	Cluster *cluster.Cluster
-	Journal *journal.Journal // needed by Apply and Undo only
+	Journal *journal.Journal // this machine's; Apply needs it
 	Now     func() time.Time
 	Timeout time.Duration // for each stage that waits: reading, locking, writing, reading back
 	User    string        // who the journal names; the system's user if empty
+
+	readings *readings // set only on the copy that makes one command's plans
+}
+
+// NewEngine returns an engine for a cluster that stays the caller's to close.
+func NewEngine(c *cluster.Cluster, j *journal.Journal, now func() time.Time, timeout time.Duration) *Engine {
+	return &Engine{Cluster: c, Journal: j, Now: now, Timeout: timeout}
 }
 
 func (e *Engine) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, e.Timeout, fmt.Errorf("no answer within %s: %w", e.Timeout, context.DeadlineExceeded))
+	return context.WithTimeoutCause(ctx, e.Timeout, timedOut(e.Timeout))
+}
+
+func timedOut(limit time.Duration) error {
+	return fmt.Errorf("no answer within %s: %w", limit, context.DeadlineExceeded)
 }
 
 // snapshot reads the group, then the logs in scope.
 func (e *Engine) snapshot(ctx context.Context, group string, scope Scope) (*snapshot, error) {
+	if s := e.readings.snapshot(group, scope); s != nil {
+		return s, nil
+	}
 	s, err := e.snapshotWithoutLogs(ctx, group, scope)
 	if err != nil {
 		return nil, err
@@ -78,18 +96,33 @@ func (e *Engine) addLogs(ctx context.Context, s *snapshot, partitions []Partitio
 
 func (e *Engine) snapshotWithoutLogs(ctx context.Context, group string, scope Scope) (*snapshot, error) {
 	s := newSnapshot()
-	if err := e.addTopics(ctx, s, append(topicsOf(scope.Partitions), scope.Topics...)); err != nil {
+	groups, err := e.addGroups(ctx, s, map[string]Scope{group: scope})
+	return s.of(groups[group].Value), cmp.Or(err, groups[group].Err)
+}
+
+// addGroups reads the groups, and adds the topics in their scopes to s.
+func (e *Engine) addGroups(ctx context.Context, s *snapshot, scopes map[string]Scope) (map[string]cluster.Result[groupState], error) {
+	var named, committed []string
+	for _, scope := range scopes {
+		named = append(append(named, topicsOf(scope.Partitions)...), scope.Topics...)
+	}
+	if err := e.addTopics(ctx, s, named); err != nil {
 		return nil, err
 	}
-	named, _ := s.resolve(scope)
-	var err error
-	if s.group, err = e.group(ctx, group, named); err != nil {
-		return nil, err
+	ofInterest := make(map[string][]Partition, len(scopes))
+	for name, scope := range scopes {
+		ofInterest[name], _ = s.resolve(scope)
 	}
-	if scope.Committed {
-		err = e.addTopics(ctx, s, topicsOf(s.group.committed()))
+	groups := e.groups(ctx, ofInterest)
+	for name, scope := range scopes {
+		if scope.Committed {
+			committed = append(committed, topicsOf(groups[name].Value.committed())...)
+		}
 	}
-	return s, err
+	if len(committed) == 0 {
+		return groups, nil
+	}
+	return groups, e.addTopics(ctx, s, committed)
 }
 
 func topicsOf(partitions []Partition) []string {
@@ -102,9 +135,7 @@ func topicsOf(partitions []Partition) []string {
 
 // addTopics reads the cluster's id, and those of the topics that exist.
 func (e *Engine) addTopics(ctx context.Context, s *snapshot, names []string) error {
-	ctx, cancel := e.bounded(ctx)
-	defer cancel()
-	metadata, err := e.Cluster.Metadata(ctx, names...)
+	metadata, err := e.metadata(ctx, names)
 	if err != nil {
 		return fmt.Errorf("reading the cluster's metadata: %w", err)
 	}
@@ -142,22 +173,42 @@ func (e *Engine) ClusterID(ctx context.Context) (string, error) {
 	return s.clusterID, err
 }
 
-// group reads the members before the commits: once a group is seen empty, its
-// last member's last commit is there to be read.
 func (e *Engine) group(ctx context.Context, name string, ofInterest []Partition) (groupState, error) {
+	r := e.groups(ctx, map[string][]Partition{name: ofInterest})[name]
+	return r.Value, r.Err
+}
+
+// groups reads the members before the commits: once a group is seen empty, its
+// last member's last commit is there to be read.
+func (e *Engine) groups(ctx context.Context, ofInterest map[string][]Partition) map[string]cluster.Result[groupState] {
 	ctx, cancel := e.bounded(ctx)
 	defer cancel()
-	if err := e.Cluster.Locate(ctx, name); err != nil {
-		return groupState{}, fmt.Errorf("reading group %q: %w", name, err)
+	out := make(map[string]cluster.Result[groupState], len(ofInterest))
+	left := maps.Clone(ofInterest)
+	fail := func(name, what string, err error) {
+		out[name] = cluster.Result[groupState]{Err: fmt.Errorf("reading %s %q: %w", what, name, err)}
+		delete(left, name)
 	}
-	described := e.Cluster.DescribeGroups(ctx, []string{name})[name]
-	if described.Err != nil && !errors.Is(described.Err, cluster.ErrGroupNotFound) {
-		return groupState{}, fmt.Errorf("reading group %q: %w", name, described.Err)
+	for name, err := range e.Cluster.LocateAll(ctx, slices.Collect(maps.Keys(left))) {
+		fail(name, "group", err)
 	}
-	settled, err := e.Cluster.SettledCommits(ctx, name, ofInterest)
-	if err != nil {
-		return groupState{}, fmt.Errorf("reading the offsets of group %q: %w", name, err)
+	described := e.Cluster.DescribeGroups(ctx, slices.Collect(maps.Keys(left)))
+	for name, d := range described {
+		if d.Err != nil && !errors.Is(d.Err, cluster.ErrGroupNotFound) {
+			fail(name, "group", d.Err)
+		}
 	}
+	for name, settled := range e.Cluster.SettledCommits(ctx, left) {
+		if settled.Err != nil {
+			fail(name, "the offsets of group", settled.Err)
+		} else {
+			out[name] = cluster.Result[groupState]{Value: newGroupState(name, described[name], settled.Value)}
+		}
+	}
+	return out
+}
+
+func newGroupState(name string, described cluster.Result[cluster.Group], settled cluster.Settled) groupState {
 	g := groupState{
 		name: name, exists: described.Err == nil || len(settled.Commits) > 0,
 		groupType: described.Value.Type, protocolType: described.Value.ProtocolType,
@@ -169,7 +220,7 @@ func (e *Engine) group(ctx context.Context, name string, ofInterest []Partition)
 	if described.Err == nil && (len(described.Value.Members) > 0 || described.Value.State != "Empty") {
 		g.active, g.inUse = activity(described.Value)
 	}
-	return g, nil
+	return g
 }
 
 func activity(g cluster.Group) (active *ActiveError, inUse func(topic string) bool) {
@@ -189,7 +240,10 @@ func activity(g cluster.Group) (active *ActiveError, inUse func(topic string) bo
 func (e *Engine) offsetsAt(ctx context.Context, partitions []Partition, t time.Time) (map[Partition]int64, error) {
 	ctx, cancel := e.bounded(ctx)
 	defer cancel()
-	marks := e.Cluster.OffsetsAt(ctx, partitions, t)
+	marks := e.readings.marksAt(t)
+	if missing := absent(partitions, marks); len(missing) > 0 {
+		maps.Copy(marks, e.Cluster.OffsetsAt(ctx, missing, t))
+	}
 	found := map[Partition]int64{}
 	for _, p := range partitions {
 		switch r := marks[p]; {
@@ -207,34 +261,40 @@ func (e *Engine) offsetsAt(ctx context.Context, partitions []Partition, t time.T
 // timesBudget bounds the bytes fetched only to illustrate a plan.
 const timesBudget = 256 << 20
 
-// addTimes reads the records at the plan's old and new offsets, for their
+// addTimes reads the records at the plans' old and new offsets, for their
 // times. What cannot be read stays unknown, with a note.
-func (e *Engine) addTimes(ctx context.Context, p *Plan) {
+func (e *Engine) addTimes(ctx context.Context, plans []*Plan) {
 	scan := cluster.Scan{Until: map[Partition]int64{}, Budget: timesBudget}
-	var into []*time.Time
-	want := func(s *Step, c *cluster.Commit, t *time.Time) {
+	type wanted struct {
+		plan *Plan
+		into *time.Time
+	}
+	var wants []wanted
+	want := func(p *Plan, s *Step, c *cluster.Commit, t *time.Time) {
 		if c != nil && s.Log != nil && s.Log.Start <= c.Offset && c.Offset < s.Log.lastStable {
-			scan.From, into = append(scan.From, cluster.Position{Partition: s.Partition, Offset: c.Offset}), append(into, t)
-			scan.Until[s.Partition] = s.Log.lastStable
+			scan.From, wants = append(scan.From, cluster.Position{Partition: s.Partition, Offset: c.Offset}), append(wants, wanted{p, t})
+			scan.Until[s.Partition] = max(scan.Until[s.Partition], s.Log.lastStable)
 		}
 	}
-	for i := range p.steps {
-		s := &p.steps[i]
-		want(s, s.Old, &s.OldTime)
-		want(s, s.New, &s.NewTime)
+	for _, p := range plans {
+		for i := range p.steps {
+			s := &p.steps[i]
+			want(p, s, s.Old, &s.OldTime)
+			want(p, s, s.New, &s.NewTime)
+		}
 	}
 	ctx, cancel := e.bounded(ctx)
 	defer cancel()
 	backlogs := e.Cluster.Scan(ctx, scan)
-	var failure error
+	failures := map[*Plan]error{}
 	for i, position := range scan.From {
 		if b := backlogs[position]; b.First != nil {
-			*into[i] = b.First.Time
+			*wants[i].into = b.First.Time
 		} else if b.Err != nil {
-			failure = b.Err
+			failures[wants[i].plan] = b.Err
 		}
 	}
-	if failure != nil {
+	for p, failure := range failures {
 		p.notef("Some records could not be read, so their times are not shown: %v", failure)
 	}
 }

@@ -30,14 +30,16 @@ type Plan struct {
 
 	steps        []Step // sorted by partition
 	deletesGroup bool
+	idleSince    time.Time // set if the group was chosen for being idle
 	skipped      *skipped
 	recalled     *Recalled // where the new commits come from, for AsOf
 	// whileActive lets an offsets deletion reach a group with members. The
 	// broker still refuses it for the topics that they subscribe to.
 	whileActive bool
-	// undoes is the journal entry that it reverses, or 0. lastEntry is then the
-	// group's latest.
-	undoes, lastEntry int
+	// undoes is the journal entry that it reverses, or 0. knownEntries then has the
+	// ids of all the group's entries.
+	undoes       int
+	knownEntries map[int]bool
 
 	notes, warnings []string // what the user should know
 	risks           []string // reasons not to go ahead, unless the request has Force
@@ -64,6 +66,13 @@ func (p *Plan) WithRisksAccepted() *Plan {
 	forced := *p
 	forced.request.Force = true
 	return &forced
+}
+
+// WithReason returns the plan that the request would have got with this Reason.
+func (p *Plan) WithReason(reason string) *Plan {
+	explained := *p
+	explained.request.Reason = reason
+	return &explained
 }
 
 // Steps returns the change on each partition, in order.
@@ -237,6 +246,8 @@ var (
 	ErrPending = errors.New("an open transaction holds a commit")
 	// ErrStale marks a refusal because the cluster is no longer as it was planned for.
 	ErrStale = errors.New("the plan is out of date")
+	// ErrRival marks a refusal because the shared journal shows another change to the group at the same time.
+	ErrRival = errors.New("someone else is changing the group")
 	// ErrNoGroup marks a group that has to exist and does not.
 	ErrNoGroup = errors.New("there is no such group")
 	// ErrNoPartition marks a topic or partition that does not exist.

@@ -227,22 +227,22 @@ func TestChoiceOfEntryToUndo(t *testing.T) {
 		entry(1, 0, "here", journal.Unknown), entry(2, 0, "here", journal.Done), entry(3, 2, "here", journal.Done),
 		entry(4, 0, "here", journal.Failed), entry(5, 0, "there", journal.Done),
 	}}
-	if e, err := latestStanding(h, "here", "billing"); err != nil || e.ID != 1 {
+	if e, err := newChanges(h, "here").latestStanding("billing"); err != nil || e.ID != 1 {
 		t.Errorf("got %d, %v; want 1", e.ID, err)
 	}
-	if _, err := latestStanding(h, "third", "billing"); err == nil || !strings.Contains(err.Error(), "another cluster") {
+	if _, err := newChanges(h, "third").latestStanding("billing"); err == nil || !strings.Contains(err.Error(), "another cluster") {
 		t.Errorf("on a third cluster: %v", err)
 	}
 	h.Unreadable = []journal.Unreadable{{ID: 6, Err: io.ErrUnexpectedEOF}}
-	if _, err := latestStanding(h, "here", "billing"); !errors.Is(err, io.ErrUnexpectedEOF) {
+	if _, err := newChanges(h, "here").latestStanding("billing"); !errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Errorf("past a damaged entry: %v", err)
 	}
 	for id, cause := range map[int]string{4: "changed nothing", 5: "another cluster", 6: "EOF", 7: "no change 7"} {
-		if _, err := chosen(h, "here", "billing", id); err == nil || !strings.Contains(err.Error(), cause) {
+		if _, err := newChanges(h, "here").chosen("billing", id); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("id %d: %v, want %q", id, err, cause)
 		}
 	}
-	if _, err := chosen(h, "here", "audit", 1); err == nil {
+	if _, err := newChanges(h, "here").chosen("audit", 1); err == nil {
 		t.Error("another group's change was accepted")
 	}
 }

@@ -18,11 +18,13 @@ const (
 // Report is a plan and what became of it, as JSON shows it. Unknown is null.
 type Report struct {
 	ID           *int              `json:"id"`
+	Batch        *int              `json:"batch"`
 	Group        string            `json:"group"`
 	Cluster      string            `json:"cluster,omitempty"` // its name in tidemark.yaml
 	ClusterID    string            `json:"cluster_id"`
 	Action       string            `json:"action"`
 	Summary      string            `json:"summary"`
+	Reason       string            `json:"reason,omitempty"`
 	Status       journal.Status    `json:"status"`
 	Error        *string           `json:"error"`
 	CreatesGroup bool              `json:"creates_group"`
@@ -33,6 +35,7 @@ type Report struct {
 	Risks        []string          `json:"risks"`
 	Partitions   []PartitionReport `json:"partitions"`
 	AsOf         *Recalled         `json:"as_of,omitempty"`
+	IdleSince    *time.Time        `json:"idle_since,omitempty"`
 }
 
 // Subject names the group, and its cluster if that has a name.
@@ -94,13 +97,13 @@ func (m Move) Name() string { return Partition{Topic: m.Topic, ID: m.Partition}.
 // result and the plan's Refusal.
 func (p *Plan) Report(result *Result, err error) Report {
 	r := Report{
-		Group: p.found.name, Cluster: p.clusterName, ClusterID: p.clusterID, Action: p.action, Summary: p.summary,
+		Group: p.found.name, Cluster: p.clusterName, ClusterID: p.clusterID, Action: p.action, Summary: p.summary, Reason: p.request.Reason,
 		Status: Planned, Error: errorText(err), CreatesGroup: p.createsGroup(), DeletesGroup: p.deletesGroup,
 		Notes: append([]string{}, slices.Concat(p.notes, p.warnings)...), Risks: append([]string{}, p.risks...), Partitions: []PartitionReport{},
 	}
-	r.AsOf = clone(p.recalled)
+	r.AsOf, r.IdleSince = clone(p.recalled), knownTime(p.idleSince)
 	if result != nil {
-		r.ID, r.Status = &result.ID, result.Status
+		r.ID, r.Batch, r.Status = &result.ID, &result.Batch, result.Status
 		for _, warning := range result.Warnings() {
 			r.Notes = append(r.Notes, "Warning: "+warning+".")
 		}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"example.com/tidemark/internal/change/journal"
 )
 
 // Request asks for a change to one group. It is all that a front end decides.
@@ -13,6 +15,8 @@ type Request struct {
 	Action Action
 	// Force accepts the risks that the plan lists.
 	Force bool
+	// Reason is kept in the journal.
+	Reason string
 	// Notes tell how the user's input was read, and are shown with the plan.
 	Notes []string
 	// KafkaTool asks for the meaning that kafka-consumer-groups.sh gives to a
@@ -36,6 +40,9 @@ func invalidf(format string, args ...any) error { return InvalidError{fmt.Errorf
 // Validate returns an InvalidError if the request is wrong on any cluster. Plan
 // calls it, so a front end need do so only to save connecting.
 func (r Request) Validate() error {
+	if len(r.Reason) > journal.MaxReason {
+		return invalidf("the reason has %d bytes, and the limit is %d", len(r.Reason), journal.MaxReason)
+	}
 	if action, ok := r.Action.(interface{ validate(Request) error }); ok {
 		return action.validate(r)
 	}
@@ -48,6 +55,7 @@ func (e *Engine) Plan(ctx context.Context, r Request) (*Plan, error) {
 	if err := r.Validate(); err != nil {
 		return nil, err
 	}
+	e = e.planning(ctx)
 	p, err := r.Action.plan(ctx, e, r)
 	if err != nil {
 		return nil, err
@@ -59,7 +67,7 @@ func (e *Engine) Plan(ctx context.Context, r Request) (*Plan, error) {
 		p.summary += " (consumer-groups)"
 	}
 	p.notes = append(p.notes, r.Notes...)
-	p.clusterName, p.forbidden = e.Cluster.Name(), e.writable(ctx)
+	p.clusterName, p.forbidden = e.Cluster.Name(), e.readings.forbidden()
 	return p.sorted(), nil
 }
 
@@ -87,7 +95,8 @@ func (r Request) bringsGroupBack() bool {
 func (e *Engine) PlanAll(ctx context.Context, requests ...Request) ([]*Plan, error) {
 	var plans []*Plan
 	var leftOut []string
-	e.recallTogether(ctx, requests)
+	e = e.planning(ctx)
+	e.readAhead(ctx, requests)
 	for _, r := range requests {
 		p, err := e.Plan(ctx, r)
 		if err != nil {

@@ -113,6 +113,8 @@ func (a Reset) validate(r Request) error {
 	return nil
 }
 
+func (a Reset) reads(context.Context, *Engine, Request) (Scope, error) { return a.Scope, nil }
+
 func (a Reset) plan(ctx context.Context, e *Engine, r Request) (*Plan, error) {
 	s, err := e.snapshot(ctx, r.Group, a.Scope)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/files"
 )
@@ -40,6 +41,8 @@ func (a Skip) validate(Request) error {
 	switch {
 	case a.DeadLetter == a.Partition.Topic:
 		return invalidf("the dead letter must go to another topic, or the group would meet the record again")
+	case a.DeadLetter == journal.TopicName:
+		return invalidf("the dead letter must go to another topic: %s is the shared journal", a.DeadLetter)
 	case IsInternalTopic(a.DeadLetter):
 		return invalidf("the dead letter must go to another topic: %s is internal to Kafka", a.DeadLetter)
 	}

@@ -21,6 +21,13 @@ func newSnapshot() *snapshot {
 	return &snapshot{topics: map[string]topicState{}, logs: map[Partition]Log{}, logErrors: map[Partition]error{}}
 }
 
+// of returns the snapshot for one group. It shares the topics and the logs.
+func (s *snapshot) of(g groupState) *snapshot {
+	own := *s
+	own.group = g
+	return &own
+}
+
 type groupState struct {
 	name                    string
 	exists                  bool

@@ -35,6 +35,10 @@ type Restore struct {
 	AsReset bool                // it was asked for as a mode of reset
 }
 
+func (a Restore) reads(context.Context, *Engine, Request) (Scope, error) {
+	return a.targets().scope(), nil
+}
+
 func (a Restore) plan(ctx context.Context, e *Engine, r Request) (*Plan, error) {
 	return e.planTargets(ctx, r, a.targets())
 }
@@ -100,12 +104,15 @@ func (c Copy) plan(ctx context.Context, e *Engine, r Request) (*Plan, error) {
 	return p, err
 }
 
-func (e *Engine) planTargets(ctx context.Context, r Request, t targets) (*Plan, error) {
-	var scope Scope
+func (t targets) scope() (scope Scope) {
 	for _, c := range t.commits {
 		scope.Partitions = append(scope.Partitions, c.Partition)
 	}
-	s, err := e.snapshot(ctx, r.Group, scope)
+	return scope
+}
+
+func (e *Engine) planTargets(ctx context.Context, r Request, t targets) (*Plan, error) {
+	s, err := e.snapshot(ctx, r.Group, t.scope())
 	if err != nil {
 		return nil, err
 	}
@@ -138,10 +145,23 @@ func (s *snapshot) planTargets(r Request, t targets) (*Plan, error) {
 		}
 		p.steps = append(p.steps, step)
 	}
+	if clamped := countClamped(p.steps); clamped > 0 {
+		p.notef("The group will not stand exactly as it did: on %s the offset lies outside the log, so it gets the nearest one inside. "+
+			"Outside, its consumers' auto.offset.reset would decide.", text.Plural(clamped, "partition"))
+	}
 	if untouched > 0 {
 		p.notef("The group keeps its commits on %s.", text.Plural(untouched, "other partition"))
 	}
 	return p, nil
+}
+
+func countClamped(steps []Step) (n int) {
+	for _, s := range steps {
+		if s.Adjusted != AsAsked {
+			n++
+		}
+	}
+	return n
 }
 
 func (s *snapshot) targetStep(c target, t targets) (step Step, err error) {

@@ -14,51 +14,104 @@ import (
 // through the history.
 type Undo struct{ ID int }
 
-func (u Undo) plan(ctx context.Context, e *Engine, r Request) (*Plan, error) {
-	h, err := e.Journal.Read()
-	if err != nil {
-		return nil, err
+func (u Undo) entry(e *Engine, group string) (journal.Entry, changes, error) {
+	past, err := e.readings.changes()
+	switch {
+	case err != nil:
+		return journal.Entry{}, past, err
+	case u.ID == 0:
+		entry, err := past.latestStanding(group)
+		return entry, past, err
 	}
-	clusterID, err := e.ClusterID(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var entry journal.Entry
-	if u.ID == 0 {
-		entry, err = latestStanding(h, clusterID, r.Group)
-	} else {
-		entry, err = chosen(h, clusterID, r.Group, u.ID)
-	}
-	if err != nil {
-		return nil, err
-	}
+	entry, err := past.chosen(group, u.ID)
+	return entry, past, err
+}
+
+func scopeOfUndo(entry journal.Entry) Scope {
 	scope := Scope{Committed: !entry.GroupExisted}
 	for _, p := range entry.Partitions {
 		scope.Partitions = append(scope.Partitions, Partition{Topic: p.Topic, ID: p.Partition})
 	}
-	s, err := e.snapshot(ctx, r.Group, scope)
+	return scope
+}
+
+func (u Undo) reads(_ context.Context, e *Engine, r Request) (Scope, error) {
+	entry, _, err := u.entry(e, r.Group)
+	return scopeOfUndo(entry), err
+}
+
+func (u Undo) plan(ctx context.Context, e *Engine, r Request) (*Plan, error) {
+	entry, past, err := u.entry(e, r.Group)
+	if err != nil {
+		return nil, err
+	}
+	s, err := e.snapshot(ctx, r.Group, scopeOfUndo(entry))
 	if err != nil {
 		return nil, err
 	}
 	p := s.planUndo(r, entry)
-	return p, p.placeInHistory(h, entry)
+	if entry.Shared() {
+		p.notef("The change was made by %s%s.", entry.Author(), because(entry.Reason))
+	}
+	if n := len(past.PassedOver); n > 0 {
+		p.notef("Not all of the shared journal could be used, as the history shows: %v.", past.PassedOver[0])
+	}
+	return p, p.placeInHistory(past, entry)
+}
+
+func because(reason string) string {
+	if reason == "" {
+		return ""
+	}
+	return fmt.Sprintf(", with the reason %q", reason)
+}
+
+// PlanUndoBatch plans to take back what still stands of one command's changes. Of the
+// request it takes all but the group and the action.
+func (e *Engine) PlanUndoBatch(ctx context.Context, batch int, r Request) (plans []*Plan, leftOut []LeftOut, err error) {
+	e = e.planning(ctx)
+	past, err := e.readings.changes()
+	if err != nil {
+		return nil, nil, err
+	}
+	entries, err := past.batch(batch)
+	if err != nil {
+		return nil, nil, err
+	}
+	var requests []Request
+	for _, entry := range entries {
+		r.Group, r.Action = string(entry.Group), Undo{ID: entry.ID}
+		switch {
+		case !entry.Changed():
+			leftOut = append(leftOut, LeftOut{r.Group, "the batch changed nothing there"})
+		case past.undoneBy[entry.ID] != 0:
+			leftOut = append(leftOut, LeftOut{r.Group, "already undone"})
+		default:
+			requests = append(requests, r)
+		}
+	}
+	if len(requests) == 0 {
+		return nil, nil, fmt.Errorf("no change of batch %d still stands, so there is nothing to undo", batch)
+	}
+	plans, err = e.PlanAll(ctx, requests...)
+	return plans, leftOut, err
 }
 
 // placeInHistory applies the rules that depend on the group's other changes.
-func (p *Plan) placeInHistory(h journal.History, undone journal.Entry) error {
-	undoneBy := h.UndoneBy()
+func (p *Plan) placeInHistory(past changes, undone journal.Entry) error {
 	var before, after journal.Entry // the latest that stand, on each side
-	for _, e := range changesTo(h, p.clusterID, p.found.name) {
-		p.lastEntry = e.ID
+	p.knownEntries = map[int]bool{}
+	for _, e := range past.byGroup[p.found.name] {
+		p.knownEntries[e.ID] = true
 		switch {
-		case !stands(e, undoneBy):
-		case e.ID < undone.ID:
-			before = e
-		case e.ID > undone.ID:
+		case !past.stands(e) || e.ID == undone.ID:
+		case p.knownEntries[undone.ID]:
 			after = e
+		default:
+			before = e
 		}
 	}
-	if by := undoneBy[undone.ID]; by != 0 {
+	if by := past.undoneBy[undone.ID]; by != 0 {
 		// A write that had no answer may have arrived after its own undo.
 		moves := p.deletesGroup || slices.ContainsFunc(p.steps, func(s Step) bool { return !same(s.Old, s.New) })
 		if !undone.InDoubt() || after.ID != 0 || !moves {
@@ -74,13 +127,13 @@ func (p *Plan) placeInHistory(h journal.History, undone journal.Entry) error {
 
 // checkHistory returns why an undo no longer fits the journal. Equal offsets do
 // not prove that it does, as a later change may have brought them back.
-func (p *Plan) checkHistory(h journal.History) error {
-	if _, err := chosen(h, p.clusterID, p.found.name, p.undoes); err != nil {
+func (p *Plan) checkHistory(past changes) error {
+	if _, err := past.chosen(p.found.name, p.undoes); err != nil {
 		return fmt.Errorf("%w: %w", ErrStale, err)
 	}
-	for _, e := range changesTo(h, p.clusterID, p.found.name) {
+	for _, e := range past.byGroup[p.found.name] {
 		switch {
-		case e.ID <= p.lastEntry:
+		case p.knownEntries[e.ID]:
 		case e.Undoes == p.undoes && e.Status == journal.Done:
 			return fmt.Errorf("%w: %w", ErrStale, alreadyUndone(p.undoes, e.ID))
 		case e.Changed():
@@ -94,70 +147,8 @@ func alreadyUndone(id, by int) error {
 	return fmt.Errorf("change %d has already been undone, by change %d", id, by)
 }
 
-func changesTo(h journal.History, clusterID, group string) []journal.Entry {
-	return slices.DeleteFunc(slices.Clone(h.Entries), func(e journal.Entry) bool { return e.ClusterID != clusterID || string(e.Group) != group })
-}
-
-// stands reports whether an undo with no id would come to the entry. One that
-// changed nothing is passed over, or a rerun would hide the change that it repeats.
-func stands(e journal.Entry, undoneBy map[int]int) bool {
-	return e.Undoes == 0 && e.Changed() && undoneBy[e.ID] == 0
-}
-
-func latestStanding(h journal.History, clusterID, group string) (journal.Entry, error) {
-	undoneBy := h.UndoneBy()
-	var latest, elsewhere journal.Entry
-	for _, e := range h.Entries {
-		switch {
-		case string(e.Group) != group || !stands(e, undoneBy):
-		case e.ClusterID == clusterID:
-			latest = e
-		default:
-			elsewhere = e
-		}
-	}
-	for _, u := range h.Unreadable {
-		if u.ID > latest.ID {
-			return latest, fmt.Errorf("the latest change is not known, so choose one by its id: %w", u.Err)
-		}
-	}
-	switch {
-	case latest.ID != 0:
-		return latest, nil
-	case elsewhere.ID != 0:
-		return latest, otherCluster(elsewhere, clusterID)
-	}
-	return latest, fmt.Errorf("%w: the journal holds no change to group %q that still stands", ErrNothingToUndo, group)
-}
-
-func chosen(h journal.History, clusterID, group string, id int) (journal.Entry, error) {
-	if i := slices.IndexFunc(h.Unreadable, func(u journal.Unreadable) bool { return u.ID == id }); i >= 0 {
-		return journal.Entry{}, h.Unreadable[i].Err
-	}
-	i := slices.IndexFunc(h.Entries, func(e journal.Entry) bool { return e.ID == id })
-	if i < 0 {
-		return journal.Entry{}, fmt.Errorf("the journal holds no change %d", id)
-	}
-	e := h.Entries[i]
-	switch {
-	case string(e.Group) != group:
-		return e, fmt.Errorf("change %d was made to group %q, not %q", id, e.Group, group)
-	case e.ClusterID != clusterID:
-		return e, otherCluster(e, clusterID)
-	case e.Status == journal.Failed:
-		return e, fmt.Errorf("change %d failed and changed nothing, so there is nothing to undo", id)
-	case !e.Changed():
-		return e, fmt.Errorf("change %d found the offsets as it wanted them and changed nothing: undo an earlier change", id)
-	}
-	return e, nil
-}
-
-func otherCluster(e journal.Entry, clusterID string) error {
-	return fmt.Errorf("change %d to group %q was made on another cluster, %s; this is %s", e.ID, e.Group, e.ClusterID, clusterID)
-}
-
 func (s *snapshot) planUndo(r Request, e journal.Entry) *Plan {
-	p := s.newPlan(r, "undo", fmt.Sprintf("change %d (%s %s)", e.ID, e.Action, e.Summary))
+	p := s.newPlan(r, journal.ActionUndo, fmt.Sprintf("change %d (%s %s)", e.ID, e.Action, e.Summary))
 	p.undoes = e.ID
 	for _, was := range e.Partitions {
 		s.undoPartition(p, was)

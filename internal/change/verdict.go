@@ -14,6 +14,7 @@ import (
 // Result is what became of a plan that reached the journal.
 type Result struct {
 	ID       int // of the journal entry
+	Batch    int // the id of the first entry of the same command
 	Status   journal.Status
 	Outcomes []Outcome // one for each of the plan's steps, in their order
 	// Changed is false if the group was certainly left as it was, so that there

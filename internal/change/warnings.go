@@ -11,6 +11,7 @@ import (
 
 	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/cluster"
+	"example.com/tidemark/internal/pattern"
 	"example.com/tidemark/internal/text"
 )
 
@@ -26,9 +27,7 @@ const (
 // Review adds what helps a person to judge the plans: the records' times, and
 // the warnings. It changes no step.
 func (e *Engine) Review(ctx context.Context, plans ...*Plan) {
-	for _, p := range plans {
-		e.addTimes(ctx, p)
-	}
+	e.addTimes(ctx, plans)
 	e.AddWarnings(ctx, plans...)
 }
 
@@ -45,7 +44,7 @@ func (e *Engine) AddWarnings(ctx context.Context, plans ...*Plan) {
 	}
 	topics := sync.OnceValue(func() []string { return e.topicNames(ctx) })
 	groups := sync.OnceValue(func() []string { return e.groupNames(ctx) })
-	journalled := sync.OnceValue(e.journalledCommits)
+	journalled := sync.OnceValue(func() map[groupCommit]time.Time { return e.journalledCommits(ctx) })
 	for _, p := range plans {
 		if _, resets := p.request.Action.(Reset); resets && p.createsGroup() {
 			p.warn(nearName(p.found.name, groups()))
@@ -103,12 +102,9 @@ type groupCommit struct {
 }
 
 // journalledCommits returns when the journal last recorded each commit.
-func (e *Engine) journalledCommits() map[groupCommit]time.Time {
-	if e.Journal == nil {
-		return nil
-	}
+func (e *Engine) journalledCommits(ctx context.Context) map[groupCommit]time.Time {
 	writes := map[groupCommit]time.Time{}
-	h, _ := e.Journal.Read() // Without it, our own commit gets a warning too.
+	h, _ := e.History(ctx) // Without it, our own commit gets a warning too.
 	for _, entry := range h.Entries {
 		for _, p := range entry.Partitions {
 			if _, written := commitsOf(p); written != nil && p.Status != journal.Failed {
@@ -137,11 +133,13 @@ func (g groupState) leftUndone(topics []string) string {
 
 // nearName is for the name of a group that does not exist.
 func nearName(name string, groups []string) string {
+	if asPattern, err := pattern.Parse(name); err == nil && !asPattern.Literal() {
+		matches := slices.DeleteFunc(slices.Clone(groups), func(group string) bool { return !asPattern.Matches(group) })
+		return fmt.Sprintf("The name is taken as it is written, not as a pattern. With --match %s in its place, it would match %s.",
+			text.ShellQuote(name), text.Plural(len(matches), "group"))
+	}
 	if near, ok := text.Nearest(name, groups); ok {
 		return fmt.Sprintf("Did you mean group %q?", near)
-	}
-	if strings.ContainsAny(name, "*?") {
-		return "The name is taken as it is written, not as a pattern."
 	}
 	return ""
 }

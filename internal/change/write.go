@@ -7,13 +7,13 @@ import (
 	"example.com/tidemark/internal/cluster"
 )
 
-// write sends the plan's writes. Only Apply calls it, with the journal synced.
+// write sends the plan's writes. Only Batch.Apply calls it, with the journal synced.
 func (e *Engine) write(ctx context.Context, p *Plan) answers {
 	err := context.Cause(ctx)
 	if err == nil && p.skipped.wantsKeeping() {
 		// Keeping the record may take long enough for the group to move.
 		if err = e.keep(ctx, p); err == nil {
-			err = e.verify(ctx, p)
+			err = e.verify(ctx, []*Plan{p})[0].Err
 		}
 	}
 	if err != nil {

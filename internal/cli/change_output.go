@@ -14,26 +14,27 @@ import (
 	"example.com/tidemark/internal/timeline"
 )
 
-// changeOutput shows each plan, and then either unapplied, or each outcome and finish.
+// changeOutput shows the plans, and then either unapplied, or each outcome and finish.
 type changeOutput interface {
-	plan(*change.Plan) error
+	show([]*change.Plan, []change.LeftOut) error
 	unapplied(plans []*change.Plan, refused bool) error
-	outcome(*change.Plan, *change.Result, error) error
+	outcome(change.Applied) error
 	finish() error
 }
 
 func (c *changeFlags) newChangeOutput() changeOutput {
 	if c.json() {
-		return &changeJSON{w: c.app.Stdout, client: c.clientFlags}
+		return &changeJSON{w: c.app.Stdout, client: c.clientFlags, Changes: []changeView{}}
 	}
-	return &changeText{clientFlags: c.clientFlags, screen: c.app.screen(c.app.Stdout)}
+	return &changeText{changeFlags: c, screen: c.app.screen(c.app.Stdout)}
 }
 
 // changeJSON is one document, written at the end.
 type changeJSON struct {
 	w       io.Writer
 	client  *clientFlags
-	Changes []changeView `json:"changes"`
+	Changes []changeView     `json:"changes"`
+	LeftOut []change.LeftOut `json:"left_out,omitempty"`
 }
 
 type changeView struct {
@@ -41,7 +42,10 @@ type changeView struct {
 	Record *present.Record `json:"record,omitempty"`
 }
 
-func (*changeJSON) plan(*change.Plan) error { return nil }
+func (j *changeJSON) show(_ []*change.Plan, leftOut []change.LeftOut) error {
+	j.LeftOut = leftOut
+	return nil
+}
 
 func (j *changeJSON) add(p *change.Plan, result *change.Result, err error) {
 	view := changeView{Report: p.Report(result, err)}
@@ -58,8 +62,8 @@ func (j *changeJSON) unapplied(plans []*change.Plan, _ bool) error {
 	return j.finish()
 }
 
-func (j *changeJSON) outcome(p *change.Plan, result *change.Result, err error) error {
-	j.add(p, result, err)
+func (j *changeJSON) outcome(a change.Applied) error {
+	j.add(a.Plan, a.Result, a.Err)
 	return nil
 }
 
@@ -67,8 +71,19 @@ func (j *changeJSON) finish() error { return writeJSON(j.w, j) }
 
 // changeText prints as it goes, so that the plan is on screen before any write.
 type changeText struct {
-	*clientFlags
+	*changeFlags
 	screen screen
+	// changed counts the groups of the batch on which there is something to undo.
+	batch, changed int
+}
+
+func (t *changeText) show(plans []*change.Plan, _ []change.LeftOut) error {
+	for _, p := range plans {
+		if err := t.plan(p); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (t *changeText) plan(p *change.Plan) error {
@@ -148,18 +163,15 @@ func effectCell(p change.PartitionReport) string {
 
 // planRemarks are the sentences under a plan's table.
 func planRemarks(r change.Report) []string {
-	var remarks, notes []string
-	concerns := map[string][]string{}
+	var remarks []string
+	var notes tally
 	for _, p := range r.Partitions {
 		for _, note := range p.Notes {
-			if concerns[note] == nil {
-				notes = append(notes, note)
-			}
-			concerns[note] = append(concerns[note], p.Name())
+			notes.add(note, p.Name())
 		}
 	}
-	for _, note := range notes {
-		remarks = append(remarks, strings.Join(concerns[note], ", ")+": "+note+".")
+	for note, partitions := range notes.all() {
+		remarks = append(remarks, strings.Join(partitions, ", ")+": "+note+".")
 	}
 	if r.Replayed != nil && len(r.Partitions) > 1 {
 		remarks = append(remarks, planTotal(r))
@@ -188,7 +200,7 @@ func planTotal(r change.Report) string {
 }
 
 func (t *changeText) unapplied(plans []*change.Plan, refused bool) error {
-	if refused {
+	if refused || len(plans) == 0 {
 		return nil
 	}
 	// Name what the next run would otherwise choose afresh.
@@ -199,14 +211,23 @@ func (t *changeText) unapplied(plans []*change.Plan, refused bool) error {
 	case change.AsOf:
 		flags = fmt.Sprintf("--as-of %s --execute", timeline.Stamp(action.Past.Time))
 	case change.Undo:
-		flags = fmt.Sprintf("--id %d --execute", action.ID)
+		if !t.cmd.Flags().Changed("batch") {
+			flags = fmt.Sprintf("--id %d --execute", action.ID)
+		}
 	}
 	_, err := fmt.Fprintf(t.app.Stdout, "Nothing was changed. To apply this, run it again with %s.\n", flags)
 	return err
 }
 
-func (t *changeText) outcome(p *change.Plan, result *change.Result, err error) error {
-	if result == nil {
+func (t *changeText) count(result *change.Result) {
+	if result != nil && result.Changed {
+		t.batch, t.changed = result.Batch, t.changed+1
+	}
+}
+
+func (t *changeText) outcome(a change.Applied) error {
+	p, result, err := a.Plan, a.Result, a.Err
+	if t.count(result); result == nil {
 		return nil
 	}
 	var out bytes.Buffer
@@ -244,4 +265,16 @@ func outcomeTable(r change.Report) *text.Table {
 	return table
 }
 
-func (*changeText) finish() error { return nil }
+func (t *changeText) finish() error {
+	if t.changed < 2 {
+		return nil
+	}
+	return t.suggestBatchUndo()
+}
+
+func (t *changeText) suggestBatchUndo() error {
+	out := bytes.NewBufferString("To take it all back:\n")
+	t.screen.command(out, "  ", t.suggest("group undo", nil, "--batch", strconv.Itoa(t.batch)))
+	_, err := out.WriteTo(t.app.Stdout)
+	return err
+}

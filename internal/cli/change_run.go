@@ -13,6 +13,8 @@ import (
 
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/change/journal"
+	"example.com/tidemark/internal/cluster"
+	"example.com/tidemark/internal/text"
 )
 
 const replanInterval = time.Second
@@ -22,17 +24,23 @@ type changeFlags struct {
 	*clientFlags
 	cmd                  *cobra.Command
 	execute, wait, force bool
+	reason               string
 	progress             *progressLine // while planning
 }
 
 func (a *app) addChangeFlags(cmd *cobra.Command) *changeFlags {
 	c := &changeFlags{clientFlags: a.addClientFlags(cmd), cmd: cmd}
 	f := cmd.Flags()
-	f.BoolVar(&c.execute, "execute", false, "apply the plan; without this, nothing changes")
-	f.Bool("dry-run", false, "only show the plan, which is the default")
+	addExecuteFlags(cmd, &c.execute)
 	f.BoolVar(&c.wait, "wait", false, "hold on until the group is empty; for ever,\nunless --timeout is given")
-	cmd.MarkFlagsMutuallyExclusive("execute", "dry-run")
+	f.StringVar(&c.reason, "reason", "", "`text` to keep with the change in the journal")
 	return c
+}
+
+func addExecuteFlags(cmd *cobra.Command, execute *bool) {
+	cmd.Flags().BoolVar(execute, "execute", false, "apply the plan; without this, nothing changes")
+	cmd.Flags().Bool("dry-run", false, "only show the plan, which is the default")
+	cmd.MarkFlagsMutuallyExclusive("execute", "dry-run")
 }
 
 func (c *changeFlags) addForceFlag() {
@@ -41,7 +49,14 @@ func (c *changeFlags) addForceFlag() {
 
 func (a *app) journal() (*journal.Journal, error) {
 	dir, err := journal.StateDir(a.Getenv)
-	return journal.At(dir), err
+	if err != nil {
+		return nil, err
+	}
+	return journal.At(dir), nil
+}
+
+func (c *clientFlags) engine(cl *cluster.Cluster, j *journal.Journal) *change.Engine {
+	return change.NewEngine(cl, j, c.app.Now, c.timeout)
 }
 
 // withEngine connects for the length of work.
@@ -51,40 +66,56 @@ func (c *clientFlags) withEngine(ctx context.Context, j *journal.Journal, work f
 		return err
 	}
 	defer cl.Client().Close()
-	return work(&change.Engine{Cluster: cl, Journal: j, Now: c.app.Now, Timeout: c.timeout})
+	return work(c.engine(cl, j))
 }
 
-// run plans, shows the plans, and with --execute applies them. If any group is
-// refused, none is changed.
+// planner makes the plans of a command. It is called again after each wait.
+type planner func(context.Context, *change.Engine) ([]*change.Plan, []change.LeftOut, error)
+
+// complete adds what the flags say to a request, and checks it.
+func (c *changeFlags) complete(r *change.Request) error {
+	r.Force, r.Reason = c.force, c.reason
+	return asUsage(r.Validate())
+}
+
+// run changes the groups that the user named, and shows each plan in full.
 func (c *changeFlags) run(requests ...change.Request) error {
 	for i := range requests {
-		requests[i].Force = c.force
-		if err := requests[i].Validate(); err != nil {
-			return asUsage(err)
+		if err := c.complete(&requests[i]); err != nil {
+			return err
 		}
 	}
+	return c.carryOut(c.newChangeOutput(), func(ctx context.Context, engine *change.Engine) ([]*change.Plan, []change.LeftOut, error) {
+		plans, err := engine.PlanAll(ctx, requests...)
+		if len(requests) == 1 && err == nil {
+			requests[0] = plans[0].Request() // The wait must not end on another record or change.
+		}
+		return plans, nil, err
+	})
+}
+
+// carryOut plans, shows the plans, and with --execute applies them. If any group is
+// refused, none is changed.
+func (c *changeFlags) carryOut(out changeOutput, plan planner) error {
 	ctx := c.cmd.Context()
 	j, err := c.app.journal()
 	if err != nil && (c.execute || c.cmd.Name() == "undo") {
 		return err
 	}
 	return c.withEngine(ctx, j, func(engine *change.Engine) error {
-		plans, err := c.planWhenIdle(ctx, engine, requests)
+		plans, leftOut, err := c.planWhenIdle(ctx, engine, plan)
 		if isBusy(err) {
 			err = c.explainRefusal(err)
 		}
 		if err != nil {
 			return interruptedOr(ctx, asUsage(err))
 		}
-		out := c.newChangeOutput()
 		engine.Review(ctx, plans...)
-		for _, p := range plans {
-			if err := out.plan(p); err != nil {
-				return err
-			}
+		if err := out.show(plans, leftOut); err != nil {
+			return err
 		}
 		refused := interruptedOr(ctx, change.Refusals(plans))
-		if refused != nil || !c.execute {
+		if refused != nil || !c.execute || len(plans) == 0 {
 			return errors.Join(out.unapplied(plans, refused != nil), c.explainRefusal(refused))
 		}
 		return c.apply(ctx, engine, plans, out)
@@ -110,7 +141,7 @@ func isRisky(err error) bool {
 }
 
 // planWhenIdle plans afresh after waiting, since consumers commit as they leave.
-func (c *changeFlags) planWhenIdle(ctx context.Context, engine *change.Engine, requests []change.Request) ([]*change.Plan, error) {
+func (c *changeFlags) planWhenIdle(ctx context.Context, engine *change.Engine, plan planner) ([]*change.Plan, []change.LeftOut, error) {
 	patience := ctx
 	if c.cmd.Flags().Changed("timeout") {
 		var cancel context.CancelFunc
@@ -122,17 +153,14 @@ func (c *changeFlags) planWhenIdle(ctx context.Context, engine *change.Engine, r
 	c.progress = line
 	line.set("planning")
 	for say := line.announce; ; say = line.set {
-		plans, err := engine.PlanAll(ctx, requests...)
-		if len(requests) == 1 && err == nil {
-			requests[0] = plans[0].Request() // The wait must not end on another record or change.
-		}
+		plans, leftOut, err := plan(ctx, engine)
 		obstacle := cmp.Or(err, change.Refusals(plans))
 		if !c.wait || !isBusy(obstacle) || isRisky(obstacle) {
-			return plans, err
+			return plans, leftOut, err
 		}
 		say("waiting, because " + strings.Join(strings.Fields(obstacle.Error()), " "))
 		if !pause(patience, replanInterval) {
-			return plans, interruptedOr(ctx, err)
+			return plans, leftOut, interruptedOr(ctx, err)
 		}
 	}
 }
@@ -153,7 +181,7 @@ func (c *changeFlags) explainRefusal(err error) error {
 		advice = " Add --wait to hold on until the transaction ends."
 	case isBusy(err):
 		advice = " Stop its consumers first; --wait holds on until they have left."
-	case errors.Is(err, change.ErrStale):
+	case errors.Is(err, change.ErrStale), errors.Is(err, change.ErrRival):
 		advice = " Run the command again for a new plan."
 	}
 	return fmt.Errorf("%w\nNothing was changed.%s", err, advice)
@@ -161,22 +189,30 @@ func (c *changeFlags) explainRefusal(err error) error {
 
 func (c *changeFlags) apply(ctx context.Context, engine *change.Engine, plans []*change.Plan, out changeOutput) error {
 	var failures []error
-	for _, p := range plans {
-		result, err := engine.Apply(ctx, p)
-		if result != nil {
-			c.app.warnAll(result.Warnings())
+	var unchanged tally
+	for a := range engine.NewBatch().Apply(ctx, plans) {
+		group := a.Plan.Request().Group
+		if a.Result != nil {
+			c.app.warnAll(a.Result.Warnings())
 		}
 		switch {
-		case err == nil:
-		case result != nil && result.Status != journal.Failed:
-			failures = append(failures, fmt.Errorf("change %d to group %q is %s: %w", result.ID, p.Request().Group, statusPhrases[result.Status], err))
+		case a.Err == nil:
+		case a.Result != nil && a.Result.Status != journal.Failed:
+			failures = append(failures, fmt.Errorf("change %d to group %q is %s: %w", a.Result.ID, group, statusPhrases[a.Result.Status], a.Err))
 		// Next to other groups, or a record that may have been kept, "nothing" would be untrue.
-		case len(plans) == 1 && (result == nil || p.Skipped() == nil):
-			failures = append(failures, c.explainRefusal(err))
+		case len(plans) == 1 && (a.Result == nil || a.Plan.Skipped() == nil):
+			failures = append(failures, c.explainRefusal(a.Err))
 		default:
-			failures = append(failures, fmt.Errorf("group %q was not changed: %w", p.Request().Group, err))
+			unchanged.add(a.Err.Error(), group)
 		}
-		failures = append(failures, out.outcome(p, result, err))
+		failures = append(failures, out.outcome(a))
+	}
+	for cause, groups := range unchanged.all() {
+		if len(groups) == 1 {
+			failures = append(failures, fmt.Errorf("group %q was not changed: %s", groups[0], cause))
+		} else {
+			failures = append(failures, fmt.Errorf("%s were not changed (%s): %s", text.Plural(len(groups), "group"), someNames(groups), cause))
+		}
 	}
 	return errors.Join(append(failures, out.finish())...)
 }

@@ -73,7 +73,7 @@ func (c *clientFlags) connectForTool(ctx context.Context, to dropin.Connection) 
 		return nil, err
 	}
 	cl, err := c.cluster(ctx)
-	return &change.Engine{Cluster: cl, Journal: j, Now: c.app.Now, Timeout: c.timeout}, err
+	return c.engine(cl, j), err
 }
 
 func isTerminal(w io.Writer) bool {

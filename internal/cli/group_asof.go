@@ -10,9 +10,7 @@ import (
 
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/change/offsetfile"
-	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/text"
-	"example.com/tidemark/internal/timeline"
 	"example.com/tidemark/internal/when"
 )
 
@@ -44,10 +42,7 @@ func (f *asOfFlags) past(zoneName string) (past *change.Past, note string, err e
 		return nil, "", usageErrorf("--as-of: %w", err)
 	}
 	past = &change.Past{Time: at}
-	monitor, err := f.chosen()
-	if monitor != nil {
-		past.Monitor = func(ctx context.Context, c *cluster.Cluster) (timeline.Source, error) { return f.open(ctx, c) }
-	}
+	past.Monitor, err = f.history()
 	return past, describeInstant(at, now, zone), err
 }
 
@@ -59,17 +54,17 @@ func pointToMonitor(past *change.Past, err error) error {
 	return err
 }
 
-func (r *groupReset) resetAsOf(group string, scope change.Scope) error {
+func (r *groupReset) resetAsOf(groups []string, scope change.Scope) error {
 	past, note, err := r.asOf.past(r.zone)
 	if err != nil {
 		return err
 	}
 	past.Progress = func(doing string) { r.progress.set(doing) }
-	return pointToMonitor(past, r.run(change.Request{Group: group, Action: change.AsOf{Past: past, Scope: scope}, Notes: []string{note}}))
+	return pointToMonitor(past, r.request(groups, change.Request{Action: change.AsOf{Past: past, Scope: scope}, Notes: []string{note}}))
 }
 
-// backup takes all groups if none is named.
-func (f *asOfFlags) backup(ctx context.Context, groups []string, zone string) error {
+// backup takes all groups if none is named and there is no pattern.
+func (f *asOfFlags) backup(ctx context.Context, groups []string, many *selectionFlags, zone string) error {
 	past, note, err := f.past(zone)
 	if err != nil {
 		return err
@@ -78,7 +73,12 @@ func (f *asOfFlags) backup(ctx context.Context, groups []string, zone string) er
 	return f.client.withEngine(ctx, nil, func(engine *change.Engine) error {
 		line, stop := a.startProgress(ctx)
 		past.Progress = line.set
-		file, notes, err := engine.BackupAsOf(ctx, past, groups)
+		var file *offsetfile.File
+		var notes []string
+		groups, err := many.orNamed(ctx, engine, past, groups)
+		if err == nil {
+			file, notes, err = engine.BackupAsOf(ctx, past, groups)
+		}
 		if stop(); err != nil {
 			return interruptedOr(ctx, asUsage(pointToMonitor(past, err)))
 		}

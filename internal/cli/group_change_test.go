@@ -63,15 +63,15 @@ var variableFields = regexp.MustCompile(`\s|"(cluster_id|topic_id|user|host)": "
 func TestChangeAndHistoryAsJSON(t *testing.T) {
 	run, _ := billingScene(t)
 	for _, c := range []struct{ args, want string }{
-		{"reset billing --topic orders:0 --to-offset 010 --execute", `{"changes":[{"id":1,"group":"billing","action":"reset",
+		{"reset billing --topic orders:0 --to-offset 010 --execute", `{"changes":[{"id":1,"batch":1,"group":"billing","action":"reset",
 			"summary":"to offset 10","status":"done","error":null,"creates_group":false,"deletes_group":false,"replayed":0,"skipped":6,
 			"notes":[],"risks":[],"partitions":[{"topic":"orders","partition":0,"old_offset":4,"new_offset":10,"old_metadata":"","new_metadata":"",
 			"old_time":"2026-03-01T09:04:00Z","new_time":null,"log_start":0,"high_watermark":10,"replayed":0,"skipped":6,"notes":[],"status":"done","error":null}]}]}`},
-		{"delete billing", `{"changes":[{"id":null,"group":"billing","action":"delete",
+		{"delete billing", `{"changes":[{"id":null,"batch":null,"group":"billing","action":"delete",
 			"summary":"with all its offsets","status":"planned","error":null,"creates_group":false,"deletes_group":true,"replayed":null,"skipped":null,
 			"notes":[],"risks":[],"partitions":[{"topic":"orders","partition":0,"old_offset":10,"new_offset":null,"old_metadata":"","new_metadata":null,
 			"old_time":null,"new_time":null,"log_start":0,"high_watermark":10,"replayed":null,"skipped":null,"notes":[],"status":"planned","error":null}]}]}`},
-		{"history billing", `{"changes":[{"id":1,"time":"2026-03-01T10:00:00Z","group":"billing","action":"reset","summary":"to offset 10",
+		{"history billing", `{"changes":[{"id":1,"batch":1,"shared":false,"time":"2026-03-01T10:00:00Z","group":"billing","action":"reset","summary":"to offset 10",
 			"status":"done","undoes":null,"undone_by":null,"partitions":[{"topic":"orders","partition":0,"old_offset":4,"new_offset":10,
 			"old_metadata":"","new_metadata":"","status":"done"}]}],"errors":[]}`},
 		{"history audit", `{"changes":[],"errors":[]}`},

@@ -10,15 +10,23 @@ import (
 
 func (a *app) groupDeleteCommand() *cobra.Command {
 	var c *changeFlags
+	var many *selectionFlags
 	cmd := &cobra.Command{
-		Use:   "delete GROUP...",
+		Use:   "delete (GROUP... | --match PATTERN | --idle-for DURATION)",
 		Short: "Delete empty groups with their offsets",
 		Long: `Delete empty groups with all their offsets. If one of them is active or does not
-exist, none is deleted. "tidemark group undo" brings the offsets back.`,
+exist, none is deleted. "tidemark group undo" brings the offsets back.
+
+--match and --idle-for choose the groups in place of names. --idle-for leaves out
+those that have members, and those whose idle time is not known.`,
 		Example: `  tidemark group delete billing-old
-  tidemark group delete test-1 test-2 --execute`,
-		Args: namedArgs("GROUP..."),
+  tidemark group delete test-1 test-2 --execute
+  tidemark group delete --match 'console-consumer-*' --idle-for 2d`,
+		Args: namedArgsUnless([]string{"match", "idle-for"}, "GROUP..."),
 		RunE: func(_ *cobra.Command, groups []string) error {
+			if len(groups) == 0 {
+				return c.runMatching(many, change.Request{Action: change.Delete{}})
+			}
 			var requests []change.Request
 			for _, group := range slices.Compact(slices.Sorted(slices.Values(groups))) {
 				requests = append(requests, change.Request{Group: group, Action: change.Delete{}})
@@ -27,6 +35,8 @@ exist, none is deleted. "tidemark group undo" brings the offsets back.`,
 		},
 	}
 	c = a.addChangeFlags(cmd)
+	many = addMatchFlag(cmd)
+	many.addIdleFlags(cmd, c.clientFlags)
 	return cmd
 }
 

@@ -13,7 +13,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/monitor/api"
 	"example.com/tidemark/internal/present"
@@ -142,12 +141,8 @@ func (g *groupEvents) describe(ctx context.Context, c *cluster.Cluster, events [
 	}
 	maps.DeleteFunc(passed, func(_ cluster.Partition, wanted bool) bool { return !wanted })
 	logs := c.Bounds(ctx, slices.Collect(maps.Keys(passed)))
-	engine := &change.Engine{Cluster: c, Now: g.app.Now, Timeout: g.timeout}
-	var err error
-	var explain change.Explainer
-	if engine.Journal, err = g.app.journal(); err == nil {
-		explain, err = engine.Explainer(ctx)
-	}
+	j, _ := g.app.journal() // With no home directory, there may still be a shared one.
+	explain, err := g.engine(c, j).Explainer(ctx)
 	if err != nil {
 		view.Notes = append(view.Notes, fmt.Sprintf("The undo journal could not be read, so no event is traced to it: %v.", err))
 	}

@@ -17,13 +17,14 @@ type groupReset struct {
 	allTopics                      bool
 	offset, shift                  decimal
 	datetime, duration, zone, file string
+	many                           *selectionFlags
 	asOf                           *asOfFlags
 }
 
 func (a *app) groupResetCommand() *cobra.Command {
 	r := &groupReset{}
 	cmd := &cobra.Command{
-		Use:   "reset GROUP (--topic TOPIC[:0,1] | --all-topics) MODE",
+		Use:   "reset (GROUP | --match PATTERN) (--topic TOPIC[:0,1] | --all-topics) MODE",
 		Short: "Move a group's offsets, after showing the plan",
 		Long: `Move an empty group's offsets. Without --execute it only shows the plan: each
 partition's old and new offset, the time of the record there, and how much is
@@ -36,18 +37,22 @@ MODE is one of --to-earliest, --to-latest, --to-current, --to-offset, --shift-by
 written then. After a bad deploy, or a reset by another tool, use --as-of. It also
 brings back a group that was deleted or has expired.
 
+--match resets every group that fits a pattern and has a commit in the scope.
+
 A time may be written as "2026-03-01 09:00", "yesterday 09:00", "2h" or epoch
 time. It is in UTC unless it, or --timezone, says otherwise.`,
 		Example: `  tidemark group reset billing --all-topics --as-of "today 10:02"
   tidemark group reset billing --topic orders --to-datetime "yesterday 09:00"
   tidemark group reset billing --topic orders:0,1 --shift-by -100 --execute
   tidemark group reset billing --all-topics --by-duration 2h --wait --execute
+  tidemark group reset --match 'billing-*' --all-topics --to-earliest
   tidemark group reset billing --from-file offsets.csv`,
-		Args: namedArgs("GROUP"),
-		RunE: func(_ *cobra.Command, args []string) error { return r.reset(args[0]) },
+		Args: namedArgsUnless([]string{"match"}, "GROUP"),
+		RunE: func(_ *cobra.Command, groups []string) error { return r.reset(groups) },
 	}
 	r.changeFlags = a.addChangeFlags(cmd)
 	r.addForceFlag()
+	r.many = addMatchFlag(cmd)
 	addScopeFlag(cmd, &r.topics)
 	f := cmd.Flags()
 	f.BoolVar(&r.allTopics, "all-topics", false, "every partition on which the group has a commit")
@@ -64,7 +69,8 @@ time. It is in UTC unless it, or --timezone, says otherwise.`,
 	return cmd
 }
 
-func (r *groupReset) reset(group string) error {
+// reset takes one group, or with --match none.
+func (r *groupReset) reset(groups []string) error {
 	flag, err := r.modeFlag()
 	if err != nil {
 		return err
@@ -75,18 +81,28 @@ func (r *groupReset) reset(group string) error {
 		return err
 	case r.allTopics && len(r.topics) > 0:
 		return usageErrorf("give --topic or --all-topics, not both")
+	case flag == "--from-file" && len(groups) == 0:
+		return usageErrorf("--from-file takes one group; for all the groups of a file, use \"tidemark group restore\"")
 	case flag == "--from-file":
-		return r.restore(change.Restore{AsReset: true}, r.file, []string{group}, scope)
+		return r.restore(change.Restore{AsReset: true}, r.file, groups, scope)
 	case !r.allTopics && len(r.topics) == 0:
 		return usageErrorf("say what to reset, with --topic or --all-topics")
 	case flag == "--as-of":
-		return r.resetAsOf(group, scope)
+		return r.resetAsOf(groups, scope)
 	}
 	mode, notes, err := r.mode(flag)
 	if err != nil {
 		return usageErrorf("%s: %w", flag, err)
 	}
-	return r.run(change.Request{Group: group, Action: change.Reset{Scope: scope, Mode: mode}, Notes: notes})
+	return r.request(groups, change.Request{Action: change.Reset{Scope: scope, Mode: mode}, Notes: notes})
+}
+
+func (r *groupReset) request(groups []string, request change.Request) error {
+	if len(groups) == 0 {
+		return r.runMatching(r.many, request)
+	}
+	request.Group = groups[0]
+	return r.run(request)
 }
 
 // modeFlag returns the one mode that was given.

@@ -8,6 +8,7 @@ import (
 
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/monitor/api"
+	"example.com/tidemark/internal/timeline"
 )
 
 const (
@@ -59,6 +60,14 @@ func (m *monitorSource) open(ctx context.Context, c *cluster.Cluster) (*api.Clie
 	}
 	monitor.ClusterID = metadata.ClusterID
 	return monitor, nil
+}
+
+// history returns how to open the monitor as a source of history, or nil if there is none.
+func (m *monitorSource) history() (func(context.Context, *cluster.Cluster) (timeline.Source, error), error) {
+	if monitor, err := m.chosen(); monitor == nil {
+		return nil, err
+	}
+	return func(ctx context.Context, c *cluster.Cluster) (timeline.Source, error) { return m.open(ctx, c) }, nil
 }
 
 // flags are those that a suggested command repeats to reach the same monitor, with no secret.

@@ -15,6 +15,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.groupCommand(),
 		a.consumerGroupsCommand(),
 		a.topicCommand(),
+		a.journalCommand(),
 		a.clusterCommand(),
 		a.upCommand(),
 		a.brokerCommand(),

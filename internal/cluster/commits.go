@@ -32,32 +32,45 @@ func (c *Cluster) Commits(ctx context.Context, groups []string) map[string]Resul
 }
 
 func (c *Cluster) askForCommits(ctx context.Context, broker int32, groups []string, out answers[string, []Commit]) error {
-	fetch := func(groups ...string) (*kmsg.OffsetFetchResponse, error) {
-		req := &kmsg.OffsetFetchRequest{Group: groups[0], Groups: make([]kmsg.OffsetFetchRequestGroup, len(groups))}
-		for i, group := range groups {
-			req.Groups[i].Default()
-			req.Groups[i].Group = group
-		}
-		return send[*kmsg.OffsetFetchResponse](ctx, c, broker, upTo{req, 9})
-	}
-	resp, err := fetch(groups...)
-	if err != nil {
-		return err
-	}
-	if resp.Version < 8 {
-		resp.Groups, err = oneByOne(groups, func(group string) (kmsg.OffsetFetchResponseGroup, error) {
-			r, err := fetch(group)
-			if err != nil {
-				return kmsg.OffsetFetchResponseGroup{}, err
-			}
-			return asBatched(group, r), nil
-		})
-	}
-	for _, g := range resp.Groups {
+	fetched, err := c.fetchOffsets(ctx, broker, groups, nil, false)
+	for _, g := range fetched {
 		commits, err := commitsFrom(g)
 		out[g.Group] = Result[[]Commit]{Value: commits, Err: err}
 	}
 	return err
+}
+
+// fetchOffsets asks for all of each group's commits, or only for those on the partitions given for it.
+func (c *Cluster) fetchOffsets(ctx context.Context, broker int32, groups []string, only map[string][]Partition, stable bool) ([]kmsg.OffsetFetchResponseGroup, error) {
+	fetch := func(groups ...string) (*kmsg.OffsetFetchResponse, error) {
+		req := &kmsg.OffsetFetchRequest{Group: groups[0], Groups: make([]kmsg.OffsetFetchRequestGroup, len(groups)), RequireStable: stable}
+		for i, group := range groups {
+			req.Groups[i].Default()
+			req.Groups[i].Group = group
+			for name, ids := range byTopic(only[group]) {
+				req.Groups[i].Topics = append(req.Groups[i].Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: name, Partitions: ids})
+			}
+		}
+		for _, t := range req.Groups[0].Topics {
+			req.Topics = append(req.Topics, kmsg.OffsetFetchRequestTopic{Topic: t.Topic, Partitions: t.Partitions})
+		}
+		return send[*kmsg.OffsetFetchResponse](ctx, c, broker, upTo{req, 9})
+	}
+	resp, err := fetch(groups...)
+	switch {
+	case err != nil:
+		return nil, err
+	case resp.Version >= 8:
+		return resp.Groups, nil
+	}
+	rest, err := oneByOne(groups[1:], func(group string) (kmsg.OffsetFetchResponseGroup, error) {
+		r, err := fetch(group)
+		if err != nil {
+			return kmsg.OffsetFetchResponseGroup{}, err
+		}
+		return asBatched(group, r), nil
+	})
+	return append(rest, asBatched(groups[0], resp)), err
 }
 
 func asBatched(group string, resp *kmsg.OffsetFetchResponse) kmsg.OffsetFetchResponseGroup {

@@ -138,14 +138,9 @@ func (c *Cluster) groupCoordinators(ctx context.Context, groups []string, afresh
 		return fillGaps(out, unknown, ErrGroupNotFound)
 	}
 	found, err := c.findCoordinators(ctx, unknown)
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.noteCoordinators(found)
 	for _, f := range found {
 		out[f.Key] = Result[int32]{Value: f.NodeID, Err: kerr.ErrorForCode(f.ErrorCode)}
-		if f.ErrorCode == 0 {
-			c.coordinators[f.Key] = f.NodeID
-			c.brokers[f.NodeID] = Broker{ID: f.NodeID, Host: f.Host, Port: f.Port}
-		}
 	}
 	return fillGaps(out, unknown, err)
 }

@@ -17,49 +17,58 @@ type Settled struct {
 	Pending map[Partition]bool
 }
 
-// SettledCommits reads all of a group's commits. Kafka reveals that a first
-// commit is pending only when asked about its partition, hence also.
-func (c *Cluster) SettledCommits(ctx context.Context, group string, also []Partition) (Settled, error) {
-	r := scatter(ctx, c, []string{group}, c.groupCoordinators, func(ctx context.Context, broker int32, _ []string, out answers[string, Settled]) error {
-		s := Settled{Commits: map[Partition]Commit{}, Pending: map[Partition]bool{}}
-		err := c.askSettled(ctx, broker, group, nil, s)
-		unseen := slices.DeleteFunc(slices.Clone(also), func(p Partition) bool { _, ok := s.Commits[p]; return ok })
-		if err == nil && len(unseen) > 0 {
-			err = c.askSettled(ctx, broker, group, unseen, s)
+// SettledCommits reads all of each group's commits. Kafka reveals that a first
+// commit is pending only when asked about its partition, hence the partitions.
+func (c *Cluster) SettledCommits(ctx context.Context, groups map[string][]Partition) map[string]Result[Settled] {
+	ask := func(ctx context.Context, broker int32, names []string, out answers[string, Settled]) error {
+		got, all, unseen := answers[string, Settled]{}, map[string][]Partition{}, map[string][]Partition{}
+		for _, name := range names {
+			all[name] = nil
 		}
-		maps.DeleteFunc(s.Commits, func(p Partition, _ Commit) bool { return s.Pending[p] })
-		out[group] = Result[Settled]{Value: s, Err: err}
+		if err := c.askSettled(ctx, broker, all, got); err != nil {
+			return err
+		}
+		for name, r := range got {
+			rest := slices.DeleteFunc(slices.Clone(groups[name]), func(p Partition) bool { _, ok := r.Value.Commits[p]; return ok })
+			if r.Err == nil && len(rest) > 0 {
+				unseen[name] = rest
+			}
+		}
+		if err := c.askSettled(ctx, broker, unseen, got); err != nil {
+			return err
+		}
+		maps.Copy(out, got)
 		return nil
-	})[group]
-	if errors.Is(r.Err, ErrGroupNotFound) || errors.Is(r.Err, kerr.GroupIDNotFound) {
-		return Settled{}, nil
 	}
-	return r.Value, r.Err
+	out := scatter(ctx, c, slices.Collect(maps.Keys(groups)), c.groupCoordinators, inBatches(ask))
+	for name, r := range out {
+		maps.DeleteFunc(r.Value.Commits, func(p Partition, _ Commit) bool { return r.Value.Pending[p] })
+		if errors.Is(r.Err, ErrGroupNotFound) || errors.Is(r.Err, kerr.GroupIDNotFound) {
+			out[name] = Result[Settled]{}
+		}
+	}
+	return out
 }
 
-// askSettled asks about the partitions, or with none about all that have commits.
-func (c *Cluster) askSettled(ctx context.Context, broker int32, group string, partitions []Partition, into Settled) error {
-	batched := kmsg.NewOffsetFetchRequestGroup()
-	batched.Group = group
-	req := &kmsg.OffsetFetchRequest{Group: group, RequireStable: true}
-	for name, ids := range byTopic(partitions) {
-		req.Topics = append(req.Topics, kmsg.OffsetFetchRequestTopic{Topic: name, Partitions: ids})
-		batched.Topics = append(batched.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: name, Partitions: ids})
+// askSettled asks about each group's partitions, or with none about all that have commits.
+func (c *Cluster) askSettled(ctx context.Context, broker int32, groups map[string][]Partition, into answers[string, Settled]) error {
+	if len(groups) == 0 {
+		return nil
 	}
-	req.Groups = append(req.Groups, batched)
-	resp, err := send[*kmsg.OffsetFetchResponse](ctx, c, broker, upTo{req, 9})
-	if err != nil {
-		return err
+	fetched, err := c.fetchOffsets(ctx, broker, slices.Collect(maps.Keys(groups)), groups, true)
+	if err == nil && len(fetched) != len(groups) {
+		err = errLeftOut
 	}
-	if resp.Version < 8 {
-		resp.Groups = append(resp.Groups, asBatched(group, resp))
-	}
-	if len(resp.Groups) != 1 {
-		return errLeftOut
-	}
-	commits, err := commitsFrom(withoutPending(resp.Groups[0], into.Pending))
-	for _, commit := range commits {
-		into.Commits[commit.Partition] = commit
+	for _, g := range fetched {
+		s := into[g.Group].Value
+		if s.Commits == nil {
+			s = Settled{Commits: map[Partition]Commit{}, Pending: map[Partition]bool{}}
+		}
+		commits, err := commitsFrom(withoutPending(g, s.Pending))
+		for _, commit := range commits {
+			s.Commits[commit.Partition] = commit
+		}
+		into[g.Group] = Result[Settled]{Value: s, Err: err}
 	}
 	return err
 }

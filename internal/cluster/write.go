@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -226,6 +225,35 @@ func (c *Cluster) Locate(ctx context.Context, group string) error {
 	return err
 }
 
+// LocateAll is Locate for many groups, in one request where the brokers allow it. It
+// returns the error of each group that has one.
+func (c *Cluster) LocateAll(ctx context.Context, groups []string) map[string]error {
+	c.mu.Lock()
+	unknown := slices.DeleteFunc(slices.Clone(groups), func(group string) bool { _, known := c.coordinators[group]; return known })
+	c.mu.Unlock()
+	errs := map[string]error{}
+	if len(unknown) > 1 {
+		found, _ := c.findCoordinators(ctx, unknown) // What it misses is asked for again below.
+		c.noteCoordinators(found)
+	}
+	for _, group := range unknown {
+		if err := c.Locate(ctx, group); err != nil {
+			errs[group] = err
+		}
+	}
+	return errs
+}
+
+func (c *Cluster) noteCoordinators(found []kmsg.FindCoordinatorResponseCoordinator) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, f := range found {
+		if f.ErrorCode == 0 {
+			c.coordinators[f.Key], c.brokers[f.NodeID] = f.NodeID, Broker{ID: f.NodeID, Host: f.Host, Port: f.Port}
+		}
+	}
+}
+
 func (c *Cluster) coordinator(ctx context.Context, group string, afresh bool) (int32, error) {
 	c.mu.Lock()
 	id, known := c.coordinators[group]
@@ -242,42 +270,11 @@ func (c *Cluster) coordinator(ctx context.Context, group string, afresh bool) (i
 			return coordinatorMoved(err), err
 		}
 		id = found[0].NodeID
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.coordinators[group], c.brokers[id] = id, Broker{ID: id, Host: found[0].Host, Port: found[0].Port}
+		c.noteCoordinators(found)
 		return false, nil
 	})
 	if err == nil {
 		err = c.discover(ctx)
 	}
 	return id, err
-}
-
-// Append writes one record, and returns nil once all in-sync replicas have it.
-// The record then has its partition and offset. A retry may write it twice.
-func (c *Cluster) Append(ctx context.Context, record *kgo.Record) error {
-	if err := c.Writable(ctx); err != nil {
-		return err
-	}
-	// A client of its own, so that no setting can weaken the acknowledgement, the
-	// broker alone limits the size, and a write in flight can be abandoned.
-	producer, err := kgo.NewClient(slices.Concat(c.client.Opts(), []kgo.Opt{
-		kgo.RequiredAcks(kgo.AllISRAcks()), kgo.DisableIdempotentWrite(), kgo.ProducerLinger(0),
-		kgo.ProducerBatchMaxBytes(100 << 20), kgo.BrokerMaxWriteBytes(101 << 20),
-	})...)
-	if err != nil {
-		return err
-	}
-	defer producer.Close()
-	done := make(chan error, 1)
-	producer.Produce(ctx, record, func(_ *kgo.Record, err error) { done <- err })
-	select {
-	case err = <-done:
-	case <-ctx.Done():
-		err = context.Cause(ctx)
-	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return errors.New("the write was not acknowledged in time")
-	}
-	return c.opts.Explain(err)
 }

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Create writes a new file. It fails with fs.ErrExist if there is one already.
@@ -24,9 +26,29 @@ func Create(path string, data []byte) error {
 
 // Replace writes path so that a crash leaves the old content or the new, and
 // at worst a stray file whose name starts with a dot.
-func Replace(path string, data []byte) error {
-	dir := filepath.Dir(path)
-	file, err := os.CreateTemp(dir, ".*.tmp")
+func Replace(path string, data []byte) error { return ReplaceAll(map[string][]byte{path: data}) }
+
+// ReplaceAll is Replace for several paths. They are synced side by side, which lets a
+// file system commit them together, and each directory is synced once.
+func ReplaceAll(contents map[string][]byte) error {
+	var writes errgroup.Group
+	writes.SetLimit(16)
+	dirs := map[string]bool{}
+	for path, data := range contents {
+		dirs[filepath.Dir(path)] = true
+		writes.Go(func() error { return swapIn(path, data) })
+	}
+	err := writes.Wait()
+	for dir := range dirs {
+		if err == nil {
+			err = syncDir(dir)
+		}
+	}
+	return err
+}
+
+func swapIn(path string, data []byte) error {
+	file, err := os.CreateTemp(filepath.Dir(path), ".*.tmp")
 	if err != nil {
 		return err
 	}
@@ -36,7 +58,7 @@ func Replace(path string, data []byte) error {
 	if err != nil {
 		return errors.Join(err, os.Remove(file.Name()))
 	}
-	return syncDir(dir)
+	return nil
 }
 
 // MkdirAll creates a directory and any missing parents.

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -32,7 +33,13 @@ type Entry struct {
 	Group     verbatim.String `json:"group"`
 	Action    string          `json:"action"`
 	Summary   string          `json:"summary"`
-	// Undoes is the entry that this one reverses, or 0.
+	Reason    string          `json:"reason,omitempty"`
+	// Batch is the first entry of the same command, or 0 in an entry that is older than batches.
+	Batch int `json:"batch,omitempty"`
+	// Token names the entry's records in the topic. It is empty unless the entry is shared.
+	Token string `json:"token,omitempty"`
+	// Undoes is the entry that this one reverses, or 0. A shared undo of an entry that
+	// was not shared has it only on the machine that made both.
 	Undoes       int    `json:"undoes,omitempty"`
 	GroupExisted bool   `json:"group_existed"`
 	Status       Status `json:"status"`
@@ -40,6 +47,18 @@ type Entry struct {
 	Unanswered bool        `json:"unanswered,omitempty"`
 	Partitions []Partition `json:"partitions"`
 }
+
+// ActionUndo is the action of an entry that reverses another.
+const ActionUndo = "undo"
+
+// BatchID names the command that made the change, by the id of its first.
+func (e Entry) BatchID() int { return cmp.Or(e.Batch, e.ID) }
+
+// Shared reports whether the entry was recorded in its cluster's topic.
+func (e Entry) Shared() bool { return e.Token != "" }
+
+// Author says who made the change, and where.
+func (e Entry) Author() string { return e.User + " on " + e.Host }
 
 // Changed reports whether the entry may have left the group other than it found it.
 func (e Entry) Changed() bool {
@@ -100,7 +119,7 @@ func decode(data []byte) (Entry, error) {
 	err := json.Unmarshal(data, &file)
 	switch {
 	case file.Version > formatVersion:
-		return Entry{}, fmt.Errorf("it has format version %d and this Tidemark reads up to %d: use a newer Tidemark", file.Version, formatVersion)
+		return Entry{}, tooNew(file.Version, formatVersion)
 	case err != nil:
 		return Entry{}, fmt.Errorf("it is damaged: %w", err)
 	case file.Version < 1 || file.CRC32 != crc32.ChecksumIEEE(file.Entry):
@@ -111,4 +130,8 @@ func decode(data []byte) (Entry, error) {
 		return Entry{}, fmt.Errorf("it is damaged: %w", err)
 	}
 	return e, nil
+}
+
+func tooNew(version, newest int) error {
+	return fmt.Errorf("it has format version %d and this Tidemark reads up to %d: use a newer Tidemark", version, newest)
 }

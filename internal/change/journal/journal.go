@@ -4,9 +4,14 @@
 // Each entry is a file of its own, named by its number, that is written aside,
 // synced and renamed into place. A kill therefore leaves whole entries only,
 // readers need no lock, and damage to one file spares the rest.
+//
+// A cluster that has the Topic holds its entries too, and gives them their numbers.
+// The machine that made one keeps a copy in a folder of its own, so that those numbers
+// do not disturb the machine's own count.
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +23,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -26,7 +32,11 @@ import (
 )
 
 // Journal is a directory of entries. Any number of processes may share it.
-type Journal struct{ dir string }
+type Journal struct {
+	dir     string
+	decoded sync.Map // by path: the decodedFile, as one command may read the journal many times
+	ledgers sync.Map // by cluster id: what has been read of each cluster's topic
+}
 
 // At returns the journal in a state directory. Nothing is created until the
 // first change.
@@ -59,30 +69,45 @@ func StateDir(getenv func(string) string) (string, error) {
 // Dir returns the directory that holds the entries.
 func (j *Journal) Dir() string { return j.dir }
 
-// LockGroup waits until no other user of the journal is changing the group.
-// The system releases the lock if the process dies.
-func (j *Journal) LockGroup(ctx context.Context, group string) (unlock func(), err error) {
+// LockGroups waits until no other user of the journal is changing any of the groups.
+// The system releases the locks if the process dies.
+func (j *Journal) LockGroups(ctx context.Context, groups ...string) (unlock func(), err error) {
 	// Groups share 256 lock files, since a lock file can never safely be removed.
-	return j.lock(ctx, fmt.Sprintf("group-%02x", byte(crc32.ChecksumIEEE([]byte(group)))))
+	names := make([]string, len(groups))
+	for i, group := range groups {
+		names[i] = fmt.Sprintf("group-%02x", byte(crc32.ChecksumIEEE([]byte(group))))
+	}
+	slices.Sort(names) // so that two commands never wait for each other
+	return j.lock(ctx, slices.Compact(names)...)
 }
 
-func (j *Journal) lock(ctx context.Context, name string) (unlock func(), err error) {
+func (j *Journal) lock(ctx context.Context, names ...string) (unlock func(), err error) {
 	dir := filepath.Join(j.dir, "locks")
 	if err := files.MkdirAll(dir); err != nil {
 		return nil, err
 	}
-	lock := flock.New(filepath.Join(dir, name))
-	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
-		if ctx.Err() != nil {
-			return nil, fmt.Errorf("waiting for another command to release %s: %w", lock.Path(), err)
+	var held []*flock.Flock
+	unlock = func() {
+		for _, lock := range held {
+			lock.Close()
 		}
-		return nil, err
 	}
-	return func() { lock.Close() }, nil
+	for _, name := range names {
+		lock := flock.New(filepath.Join(dir, name))
+		if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+			if unlock(); ctx.Err() != nil {
+				return nil, fmt.Errorf("waiting for another command to release %s: %w", lock.Path(), err)
+			}
+			return nil, err
+		}
+		held = append(held, lock)
+	}
+	return unlock, nil
 }
 
-// Append gives e the next number and returns once it is on disk.
-func (j *Journal) Append(ctx context.Context, e *Entry) error {
+// Append gives the entries the next numbers and returns once they are on disk. Those
+// with no batch start one.
+func (j *Journal) Append(ctx context.Context, entries ...*Entry) error {
 	unlock, err := j.lock(ctx, "append")
 	if err != nil {
 		return err
@@ -92,32 +117,39 @@ func (j *Journal) Append(ctx context.Context, e *Entry) error {
 	if err != nil {
 		return err
 	}
-	e.ID = slices.Max(append(ids, 0)) + 1
-	return j.Update(e)
-}
-
-// Update replaces an entry that this process appended.
-func (j *Journal) Update(e *Entry) error {
-	data, err := encode(e)
-	if err != nil {
-		return err
+	first := slices.Max(append(ids, 0)) + 1
+	for i, e := range entries {
+		e.ID, e.Batch = first+i, cmp.Or(e.Batch, first)
 	}
-	return files.Replace(j.path(e.ID), data)
+	return j.Update(entries...)
 }
 
-// Unreadable is an entry whose file is damaged or of a newer format.
-type Unreadable struct {
-	ID  int
-	Err error
+// Update stores entries that this process appended, here or to a Topic.
+func (j *Journal) Update(entries ...*Entry) error {
+	contents := make(map[string][]byte, len(entries))
+	for _, e := range entries {
+		data, err := encode(e)
+		if err != nil {
+			return err
+		}
+		contents[j.pathOf(e)] = data
+	}
+	if slices.ContainsFunc(entries, (*Entry).Shared) {
+		if err := files.MkdirAll(j.copiesDir()); err != nil {
+			return err
+		}
+	}
+	return files.ReplaceAll(contents)
 }
 
-// History is the content of a journal, oldest first.
-type History struct {
-	Entries    []Entry
-	Unreadable []Unreadable
+// MadeHere reports whether a shared entry comes from a user of this journal.
+func (j *Journal) MadeHere(e Entry) bool {
+	_, err := os.Stat(j.pathOf(&e))
+	return err == nil
 }
 
-// Read returns every entry.
+// Read returns the entries that were made here. Engine.History in package change
+// adds those that a cluster shares.
 func (j *Journal) Read() (History, error) {
 	ids, err := j.ids()
 	if err != nil {
@@ -125,57 +157,91 @@ func (j *Journal) Read() (History, error) {
 	}
 	var h History
 	for _, id := range ids {
-		if e, err := j.read(id); err != nil {
-			h.Unreadable = append(h.Unreadable, Unreadable{id, fmt.Errorf("cannot read journal entry %s: %w", j.path(id), err)})
+		if e, err := j.read(filepath.Join(j.dir, fileName(id))); err != nil {
+			h.Unreadable = append(h.Unreadable, Unreadable{id, err})
 		} else {
 			h.Entries = append(h.Entries, e)
 		}
 	}
-	return h, nil
-}
-
-// UndoneBy maps each entry that stands reversed to the entry that reversed it.
-// An undo counts if it was completed and has not been undone in turn.
-func (h History) UndoneBy() map[int]int {
-	by := map[int]int{}
-	for _, e := range slices.Backward(h.Entries) {
-		if e.Undoes != 0 && e.Status == Done && by[e.ID] == 0 {
-			by[e.Undoes] = e.ID
+	names, err := namesIn(j.copiesDir())
+	var copies []Entry
+	for _, name := range names {
+		if e, err := j.read(filepath.Join(j.copiesDir(), name)); err != nil {
+			h.PassedOver = append(h.PassedOver, err)
+		} else {
+			copies = append(copies, e)
 		}
 	}
-	return by
+	slices.SortFunc(copies, func(a, b Entry) int { return cmp.Or(a.Time.Compare(b.Time), a.ID-b.ID) })
+	h.Entries = interleave(h.Entries, copies)
+	return h, err
 }
 
-func (j *Journal) read(id int) (Entry, error) {
-	data, err := os.ReadFile(j.path(id))
-	if err != nil {
-		return Entry{}, err
+type decodedFile struct {
+	info  fs.FileInfo
+	entry Entry
+}
+
+func (j *Journal) read(path string) (e Entry, err error) {
+	info, err := os.Stat(path)
+	if kept, ok := j.decoded.Load(path); ok && err == nil {
+		if was := kept.(decodedFile); os.SameFile(was.info, info) && was.info.ModTime().Equal(info.ModTime()) && was.info.Size() == info.Size() {
+			return was.entry, nil
+		}
 	}
-	e, err := decode(data)
-	if err == nil && e.ID != id {
+	var data []byte
+	if err == nil {
+		data, err = os.ReadFile(path)
+	}
+	if err == nil {
+		e, err = decode(data)
+	}
+	if err == nil && j.pathOf(&e) != path {
 		err = fmt.Errorf("it holds entry %d", e.ID)
 	}
-	return e, err
+	if err != nil {
+		return Entry{}, fmt.Errorf("cannot read journal entry %s: %w", path, err)
+	}
+	if e.Status != Unknown { // which is about to be replaced
+		j.decoded.Store(path, decodedFile{info, e})
+	}
+	return e, nil
 }
 
-func (j *Journal) path(id int) string {
-	return filepath.Join(j.dir, fileName(id))
+func (j *Journal) copiesDir() string { return filepath.Join(j.dir, "shared") }
+
+func (j *Journal) pathOf(e *Entry) string {
+	if e.Shared() {
+		return filepath.Join(j.copiesDir(), fmt.Sprintf("%d-%s.json", e.ID, e.Token))
+	}
+	return filepath.Join(j.dir, fileName(e.ID))
 }
 
 func fileName(id int) string { return fmt.Sprintf("%06d.json", id) }
 
 func (j *Journal) ids() ([]int, error) {
-	files, err := os.ReadDir(j.dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
+	names, err := namesIn(j.dir)
 	var ids []int
-	for _, file := range files {
-		id, err := strconv.Atoi(strings.TrimSuffix(file.Name(), ".json"))
-		if err == nil && id > 0 && file.Name() == fileName(id) {
+	for _, name := range names {
+		id, err := strconv.Atoi(strings.TrimSuffix(name, ".json"))
+		if err == nil && id > 0 && name == fileName(id) {
 			ids = append(ids, id)
 		}
 	}
 	slices.Sort(ids)
-	return ids, nil
+	return ids, err
+}
+
+// namesIn lists the JSON files of a directory that need not exist.
+func namesIn(dir string) (names []string, err error) {
+	found, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, file := range found {
+		if strings.HasSuffix(file.Name(), ".json") {
+			names = append(names, file.Name())
+		}
+	}
+	return names, nil
 }

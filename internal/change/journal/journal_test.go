@@ -59,7 +59,7 @@ func read(t *testing.T, j *Journal) History {
 
 func fixture(t testing.TB) []byte {
 	t.Helper()
-	data, err := os.ReadFile(At("testdata/v1").path(1))
+	data, err := os.ReadFile(At("testdata/v1").pathOf(&Entry{ID: 1}))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -86,7 +86,7 @@ func TestUnreadableEntriesSpareTheRest(t *testing.T) {
 	} {
 		j := At(t.TempDir())
 		first, third := sample(), sample()
-		if err := errors.Join(j.Append(t.Context(), &first), os.WriteFile(j.path(2), []byte(content), 0o600), j.Append(t.Context(), &third)); err != nil {
+		if err := errors.Join(j.Append(t.Context(), &first), os.WriteFile(j.pathOf(&Entry{ID: 2}), []byte(content), 0o600), j.Append(t.Context(), &third)); err != nil {
 			t.Fatal(err)
 		}
 		h := read(t, j)
@@ -141,17 +141,17 @@ func TestRacingWritersKilledMidwayLoseNothing(t *testing.T) {
 
 func TestLockGroupExcludes(t *testing.T) {
 	j := At(filepath.Join(t.TempDir(), "not", "yet"))
-	unlock, err := j.LockGroup(t.Context(), "../a")
+	unlock, err := j.LockGroups(t.Context(), "../a")
 	if err != nil {
 		t.Fatal(err)
 	}
 	brief, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if _, err := j.LockGroup(brief, "../a"); !errors.Is(err, context.DeadlineExceeded) {
+	if _, err := j.LockGroups(brief, "../a"); !errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("second lock: %v", err)
 	}
 	unlock()
-	if unlock, err = j.LockGroup(t.Context(), "../a"); err != nil {
+	if unlock, err = j.LockGroups(t.Context(), "../a"); err != nil {
 		t.Fatal(err)
 	}
 	unlock()

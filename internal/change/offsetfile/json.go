@@ -101,12 +101,14 @@ func checkHeader(data []byte) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return lineError(lineAt(data, int(syntax.Offset)-1), "the JSON is damaged or cut short: %w", err)
 	}
+	versionLine := lineAt(data, max(0, bytes.Index(data, []byte(`"version"`))))
 	switch {
+	case err != nil && h.Format == formatName: // Only the version can then be of the wrong type.
+		return lineError(versionLine, `"version" must be a plain whole number, with no quotes or decimals: write "version": %d`, formatVersion)
 	case err != nil || h.Format != formatName || h.Version < 1:
 		return lineError(1, `this JSON is not a backup, which starts with "format": %q and a "version" number`, formatName)
 	case h.Version > formatVersion:
-		return lineError(lineAt(data, max(0, bytes.Index(data, []byte(`"version"`)))),
-			"the backup has format version %d and this Tidemark reads up to %d: use a newer Tidemark", h.Version, formatVersion)
+		return lineError(versionLine, "the backup has format version %d and this Tidemark reads up to %d: use a newer Tidemark", h.Version, formatVersion)
 	}
 	return nil
 }

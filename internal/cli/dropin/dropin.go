@@ -51,6 +51,7 @@ type run struct {
 	*output
 	opts    options
 	engine  *change.Engine
+	batch   *change.Batch
 	cluster *cluster.Cluster
 	changed []string
 }
@@ -108,7 +109,7 @@ func (r *run) online(ctx context.Context) error {
 	if r.engine, err = r.Connect(ctx, connection); err != nil {
 		return err
 	}
-	r.cluster = r.engine.Cluster
+	r.cluster, r.batch = r.engine.Cluster, r.engine.NewBatch()
 	defer r.cluster.Client().Close()
 	switch {
 	case r.opts.has("list"):
@@ -141,7 +142,7 @@ func (r *run) plan(ctx context.Context, group string, action change.Action) (*ch
 
 // apply carries out a plan through the journal.
 func (r *run) apply(ctx context.Context, p *change.Plan) (*change.Result, error) {
-	result, err := r.engine.Apply(ctx, p)
+	result, err := r.batch.ApplyOne(ctx, p)
 	if result == nil {
 		return nil, err
 	}

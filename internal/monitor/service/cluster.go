@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"example.com/tidemark/internal/change"
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/cluster/decode"
 	"example.com/tidemark/internal/files"
 	"example.com/tidemark/internal/lag"
@@ -91,9 +92,7 @@ func openCluster(opts *Options, cluster Cluster, settings *reloader) (_ *watched
 			return nil, err
 		}
 	}
-	if opts.Journal != nil {
-		m.Journal = c.readJournal
-	}
+	m.Journal = c.readJournal
 	if c.monitor, err = monitor.New(m); err != nil {
 		return nil, err
 	}
@@ -174,7 +173,11 @@ func (c *watchedCluster) withEngine(ctx context.Context, work func(*change.Engin
 		return err
 	}
 	defer conn.Client().Close()
-	return work(&change.Engine{Cluster: conn, Journal: c.opts.Journal, Now: c.opts.Now, Timeout: c.Monitor.Timeout})
+	return work(c.engine(conn))
+}
+
+func (c *watchedCluster) engine(conn *cluster.Cluster) *change.Engine {
+	return change.NewEngine(conn, c.opts.Journal, c.opts.Now, c.Monitor.Timeout)
 }
 
 // logHealth writes a line when the monitor stops or starts being able to read the cluster, or stops saving its history.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/monitor/api"
@@ -23,7 +22,7 @@ func (c *watchedCluster) takeBack(e timeline.Event, dashboard string) string {
 
 // readJournal returns the changes that were made on the cluster.
 func (c *watchedCluster) readJournal(ctx context.Context, conn *cluster.Cluster) ([]journal.Entry, error) {
-	engine := &change.Engine{Cluster: conn, Journal: c.opts.Journal, Now: c.opts.Now, Timeout: c.Monitor.Timeout}
+	engine := c.engine(conn)
 	id, err := engine.ClusterID(ctx)
 	if err != nil {
 		return nil, err

@@ -1,7 +1,10 @@
 package web
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -25,6 +28,7 @@ type changeView struct {
 	Partitions []string
 	Partition  string // the one that the skip form starts on
 	Changes    []pastChange
+	Faults     []error // why the changes may not be all
 }
 
 type pastChange struct {
@@ -56,14 +60,36 @@ func (s *site) changePage(r *http.Request) (view, error) {
 			v.Partition = partitionName(*worst)
 		}
 	}
-	history, err := s.Journal.Read()
+	history, err := s.history(r.Context(), snapshot.Reachable)
+	if v.Faults = history.PassedOver; err != nil {
+		v.Faults = append(v.Faults, err)
+	}
+	for _, u := range history.Unreadable {
+		v.Faults = append(v.Faults, u.Err)
+	}
 	undoneBy := history.UndoneBy()
 	for _, e := range slices.Backward(history.Entries) {
 		if string(e.Group) == v.Name && e.ClusterID == snapshot.ClusterID && len(v.Changes) < shownChanges {
 			v.Changes = append(v.Changes, pastChange{e, undoneBy[e.ID]})
 		}
 	}
-	return view{template: "change.html", title: "Change " + v.Name, data: v}, err
+	return view{template: "change.html", title: "Change " + v.Name, data: v}, nil
+}
+
+// history falls back on this machine's journal while the cluster cannot be reached.
+func (s *site) history(ctx context.Context, reachable bool) (h journal.History, err error) {
+	unreached := errors.New("the monitor cannot reach the cluster")
+	if reachable {
+		unreached = s.WithEngine(ctx, func(engine *change.Engine) error {
+			h, err = engine.History(ctx)
+			return nil
+		})
+	}
+	if unreached == nil {
+		return h, err
+	}
+	h, err = s.Journal.Read()
+	return h, cmp.Or(err, fmt.Errorf("only the changes made from this machine are listed: %w", unreached))
 }
 
 func partitionName(r lag.Row) string { return r.Topic + ":" + strconv.Itoa(int(r.Partition)) }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -112,6 +113,7 @@ func (s *site) applyPlan(r *http.Request) (view, error) {
 			if engine.User = user; r.PostForm.Get("force") == "true" {
 				shown.plan = shown.plan.WithRisksAccepted()
 			}
+			shown.plan = shown.plan.WithReason(strings.TrimSpace(r.PostForm.Get("reason")))
 			result, err := engine.Apply(ctx, shown.plan)
 			shown.outcome, shown.changed = new(shown.plan.Report(result, err)), result != nil && result.Changed
 			return nil
