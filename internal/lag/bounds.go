@@ -14,10 +14,10 @@ func (r *Row) fillBounds(f *figures, b *Backlog, now time.Time) {
 		return
 	}
 	if !b.NotAfter.IsZero() {
-		r.TimeLagMin = set(&f.least, ageAt(now, b.NotAfter))
+		r.TimeLagMin = set(&f.least, ageAt(now, b.NotAfter.Time()))
 	}
 	if !b.NotBefore.IsZero() {
-		r.TimeLagMax = set(&f.most, ageAt(now, b.NotBefore))
+		r.TimeLagMax = set(&f.most, ageAt(now, b.NotBefore.Time()))
 	}
 }
 

@@ -12,8 +12,8 @@ func TestAGroupsBoundsFollowFromItsRows(t *testing.T) {
 	now := time.Unix(1_800_000_000, 0)
 	ago := func(seconds time.Duration) time.Time { return now.Add(-seconds * time.Second) }
 	exact := lag.Backlog{Count: 5, Oldest: ago(30), OldestExact: true}
-	bounded := lag.Backlog{Count: 5, Oldest: ago(25), NotBefore: ago(40), NotAfter: ago(20)}
-	atLeast := lag.Backlog{Count: 5, Oldest: ago(60), NotAfter: ago(50)}
+	bounded := lag.Backlog{Count: 5, Oldest: ago(25), NotBefore: lag.TimestampOf(ago(40)), NotAfter: lag.TimestampOf(ago(20))}
+	atLeast := lag.Backlog{Count: 5, Oldest: ago(60), NotAfter: lag.TimestampOf(ago(50))}
 	for want, backlogs := range map[string][]lag.Backlog{
 		"30 to 30":     {exact},
 		"20 to 40":     {bounded},

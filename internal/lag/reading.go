@@ -145,24 +145,48 @@ func (p Position) Commit() *cluster.Commit {
 
 // Backlog is what lies between a position and the last stable offset.
 type Backlog struct {
-	Count      int64
-	CountExact bool // else Count is an upper bound
+	Count int64
 
 	// Oldest is the time of the first record. If it is zero though there are
 	// records, Obstacle says why.
-	Oldest      time.Time
-	OldestExact bool
+	Oldest time.Time
 	// NotBefore and NotAfter bound an Oldest that is an estimate. Each is zero unless it is proven.
-	NotBefore, NotAfter time.Time
+	NotBefore, NotAfter Timestamp
 
 	// First is the offset of the first record; 0 if it was not read.
 	First int64
 	// Later is the earliest time found on the records after a first one that has no usable time; else zero.
-	Later time.Time
+	Later Timestamp
 
 	// Obstacle is why the first record's time was not read, and Err words it.
-	Obstacle Obstacle
 	Err      error
+	Obstacle Obstacle
+
+	CountExact  bool // else Count is an upper bound
+	OldestExact bool // else Oldest is an estimate
+}
+
+// Timestamp is a record's time in Unix milliseconds, or 0 for none. It is a third the size of
+// a time.Time, which counts in what is kept for every row.
+type Timestamp int64
+
+// TimestampOf converts a time, which may be zero.
+func TimestampOf(t time.Time) Timestamp {
+	if t.IsZero() {
+		return 0
+	}
+	return Timestamp(t.UnixMilli())
+}
+
+// IsZero reports whether there is none.
+func (t Timestamp) IsZero() bool { return t == 0 }
+
+// Time converts it back.
+func (t Timestamp) Time() time.Time {
+	if t == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(int64(t))
 }
 
 // Obstacle is the reason why part of a backlog is unknown.

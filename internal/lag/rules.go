@@ -53,8 +53,8 @@ func (j *evaluation) subject(i int, r *Row) subject {
 	if w.waiting == forRecords {
 		stamp = time.Time{}
 		if b := s.Backlog; b != nil && s.Next() < s.Log.LastStable {
-			if stamp = b.Oldest; !b.Later.IsZero() && (stamp.IsZero() || b.Later.Before(stamp)) {
-				stamp = b.Later
+			if stamp = b.Oldest; !b.Later.IsZero() && (stamp.IsZero() || b.Later.Time().Before(stamp)) {
+				stamp = b.Later.Time()
 			}
 		}
 	}

@@ -102,6 +102,7 @@ func (m *logMemory) moveTo(starts []int64, first bool, now time.Time) (stale int
 // renew stretches a log's backlogs to its end, and notes those that records must be read for.
 func (d *dating) renew(m *logMemory) {
 	first, end := len(d.pending), m.log.LastStable
+	m.changed = true
 	for i := range m.backlogs {
 		known := &m.backlogs[i]
 		p := pending{knownBacklog: known, memory: m, from: known.until}
@@ -125,7 +126,7 @@ func (d *dating) renew(m *logMemory) {
 		}
 	}
 	if len(d.pending) > first {
-		d.logs = append(d.logs, &logWork{logMemory: m, pending: d.pending[first:], changed: true})
+		d.logs = append(d.logs, &logWork{logMemory: m, pending: d.pending[first:]})
 	}
 }
 

@@ -24,9 +24,14 @@ func (d *dating) readWhatMatters(ctx context.Context) {
 		d.rank()
 		oldest := d.oldestOfEachGroup(readable)
 		moving := slices.DeleteFunc(slices.Clone(oldest), func(p *pending) bool { return p.still })
-		d.scan(ctx, slices.DeleteFunc(oldest, func(p *pending) bool { return !p.still }), cluster.Scan{Budget: d.left})
+		still, spent := slices.DeleteFunc(oldest, func(p *pending) bool { return !p.still }), d.spent
+		d.scan(ctx, still, cluster.Scan{Budget: d.left})
+		learnt := d.spent > spent
 		if pass == 0 {
-			d.scan(ctx, moving, cluster.Scan{Budget: d.left / 4})
+			d.scan(ctx, moving, cluster.Scan{Budget: d.left / 8})
+		}
+		if !learnt {
+			break
 		}
 	}
 	d.scan(ctx, d.affordable(d.inTurns(func(p *pending) bool { return readable(p) && d.disordered(p) })), cluster.Scan{Budget: d.left})
@@ -41,13 +46,11 @@ func (d *dating) affordable(reads []*pending) []*pending {
 // oneOfEachUnsampledTopic picks reads that show whether each topic has transactions, which bounds depend on.
 func (d *dating) oneOfEachUnsampledTopic() []*pending {
 	picked := map[*topicMemory]bool{}
-	return d.inTurns(func(p *pending) bool {
-		t := p.memory.topic
-		if t.sampled || picked[t] || !p.undated || p.remote {
-			return false
-		}
-		picked[t] = true
-		return true
+	reads := d.inTurns(func(p *pending) bool { return !p.memory.topic.sampled && p.undated && !p.remote })
+	return slices.DeleteFunc(reads, func(p *pending) bool {
+		repeat := picked[p.memory.topic]
+		picked[p.memory.topic] = true
+		return repeat
 	})
 }
 
@@ -58,7 +61,7 @@ func (d *dating) unsearchable(p *pending) bool {
 
 // disordered reports whether the topic's timestamps stray by more than an estimate may.
 func (d *dating) disordered(p *pending) bool {
-	return p.memory.topic.backstep > d.tolerance(p).Of(p.span.To) && p.span.NotBefore == 0
+	return p.memory.topic.backstep > leastMillis && p.memory.topic.backstep > d.tolerance(p).Of(p.span.To) && p.span.NotBefore == 0
 }
 
 // oldestOfEachGroup picks the row that seems to be each group's oldest, unless that one was read.

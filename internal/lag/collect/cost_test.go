@@ -73,7 +73,7 @@ func hasNote(reading *lag.Reading, part string) bool {
 // misses returns by what share of its age a backlog's time is off, and fails if its bounds do not hold.
 func (s *scene) misses(b *lag.Backlog, truth time.Time) float64 {
 	s.Helper()
-	if truth.Before(b.NotBefore) || !b.NotAfter.IsZero() && truth.After(b.NotAfter) || b.OldestExact && !truth.Equal(b.Oldest) {
+	if truth.Before(b.NotBefore.Time()) || !b.NotAfter.IsZero() && truth.After(b.NotAfter.Time()) || b.OldestExact && !truth.Equal(b.Oldest) {
 		s.Fatalf("the record is of %v: %+v", truth, b)
 	}
 	return b.Oldest.Sub(truth).Abs().Seconds() / s.Now().Sub(truth).Seconds()

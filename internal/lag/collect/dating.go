@@ -7,6 +7,7 @@ import (
 
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/lag/timeindex"
 	"example.com/tidemark/internal/text"
 )
 
@@ -19,6 +20,7 @@ type dating struct {
 	groups  []groupRows
 
 	left, spent int64 // bytes
+	ranked      bool  // nothing was learnt since the last ranking
 	searches    int   // that may still be made
 }
 
@@ -27,13 +29,13 @@ type logWork struct {
 	*logMemory
 	pending []pending
 
-	changed      bool  // its index has, since the spans were taken from it
-	tries        int   // searches so far
-	unsearched   bool  // a search failed
-	localStart   int64 // of a tiered log
-	localTime    int64 // the timestamp there, if it was read
-	bounded      bool  // and searched for
-	searchRemote bool  // its searches may go to remote storage
+	located      timeindex.Log // its shape when the spans were taken from the index
+	tries        int           // searches so far
+	unsearched   bool          // a search failed
+	localStart   int64         // of a tiered log
+	localTime    int64         // the timestamp there, if it was read
+	bounded      bool          // and searched for
+	searchRemote bool          // its searches may go to remote storage
 }
 
 // groupRows is the rows of one group that have a commit and a backlog.
@@ -108,8 +110,13 @@ func (d *dating) readAll(ctx context.Context) {
 		return n
 	}
 	before, spent := undated(), d.spent
-	if d.at.Sub(d.costs.measuredAt) < trustLong && before*d.costs.perPosition > float64(d.left) {
+	tooCostly := before*d.costs.perPosition > float64(d.left)
+	if tooCostly && d.at.Sub(d.costs.measuredAt) < trustLong {
 		return
+	}
+	reads := d.inTurns(func(p *pending) bool { return !p.remote })
+	if tooCostly { // a part is enough to measure again
+		reads = d.affordable(reads)
 	}
 	share := 0.5 // the rest is for searches
 	if d.Budget == cluster.NoBudget {
@@ -117,7 +124,7 @@ func (d *dating) readAll(ctx context.Context) {
 	}
 	ctx, cancel := withShareOfTime(ctx, share)
 	defer cancel()
-	d.scan(ctx, d.inTurns(func(p *pending) bool { return !p.remote }), cluster.Scan{Budget: d.left, Count: true, AllOrFew: true})
+	d.scan(ctx, reads, cluster.Scan{Budget: d.left, Count: true, AllOrFew: true})
 	if d.costs.perPosition = 0; undated() > 0 {
 		d.costs.perPosition, d.costs.measuredAt = float64(d.spent-spent)/max(before-undated(), 1), d.at
 	}
@@ -135,6 +142,9 @@ func (d *dating) passOver(log *logWork) {
 // inTurns lists some backlogs that no scan has settled: one of each group, then another of
 // each, and last those of no commit. The group that begins changes with each round.
 func (d *dating) inTurns(match func(*pending) bool) (turns []*pending) {
+	if !d.any(func(p *pending) bool { return !p.asked && match(p) }) {
+		return nil
+	}
 	listed := make([]bool, len(d.pending))
 	take := func(i int32) bool {
 		p := &d.pending[i]
@@ -215,9 +225,7 @@ func (d *dating) fetch(ctx context.Context, scan cluster.Scan) map[cluster.Posit
 	if d.spent += bytes; d.left != cluster.NoBudget {
 		d.left -= bytes
 	}
-	for _, log := range d.logs {
-		log.changed = log.changed || bytes > 0
-	}
+	d.ranked = d.ranked && bytes == 0
 	return scanned
 }
 
@@ -241,7 +249,7 @@ func (d *dating) estimate() {
 			}
 			// One offset that nobody reads for long is most likely a transaction marker.
 			if at > 0 && (b.Count > 1 || at >= late) {
-				b.Oldest, b.NotBefore, b.NotAfter = fromMillis(at), fromMillis(p.span.NotBefore), fromMillis(p.span.NotAfter)
+				b.Oldest, b.NotBefore, b.NotAfter = time.UnixMilli(at), lag.Timestamp(p.span.NotBefore), lag.Timestamp(p.span.NotAfter)
 				disordered = disordered || d.disordered(p)
 			}
 		}
@@ -261,10 +269,3 @@ var (
 	errDisorder   = errors.New("the topic's timestamps are out of order")
 	errUnsearched = errors.New("the searches by time did not reach its oldest unread record")
 )
-
-func fromMillis(millis int64) time.Time {
-	if millis == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(millis)
-}

@@ -112,7 +112,7 @@ func (r *round) dateByLaterRecords(ctx context.Context, groups []lag.GroupState,
 				at := cluster.Position{Partition: p.Log.Name(), Offset: p.Next()}
 				if t := r.earliest(r.later[at], probes[at], found); !t.IsZero() {
 					p.Backlog = new(*p.Backlog)
-					p.Backlog.Later, later[at] = t, t
+					p.Backlog.Later, later[at] = lag.TimestampOf(t), t
 				}
 			}
 		}

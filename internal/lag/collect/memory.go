@@ -29,6 +29,7 @@ type logMemory struct {
 	backlogs []knownBacklog // and those backlogs
 
 	index     timeindex.Index
+	changed   bool      // since spans were last taken from it
 	indexedAt time.Time // when the index was last empty
 
 	local cluster.Mark // where a tiered log's own disk began, when it was last read there
@@ -124,6 +125,7 @@ func (m *logMemory) learn(s cluster.Stretch, now time.Time) {
 			}
 		}
 	}, now.UnixMilli())
+	m.changed = true
 	t := m.topic
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -70,8 +70,8 @@ func (r *round) readRecent(ctx context.Context, groups []*lag.GroupState) {
 			rest = append(rest, g)
 		}
 	}
-	r.readTail(ctx, waiting, DefaultBudget/16)
-	r.readTail(ctx, rest, DefaultBudget/64)
+	r.readTail(ctx, waiting, min(DefaultBudget/16, r.budget(3)))
+	r.readTail(ctx, rest, min(DefaultBudget/64, r.budget(1)))
 }
 
 func (r *round) looksLate(g *lag.GroupState) bool {

@@ -47,18 +47,22 @@ func (d *dating) tolerance(p *pending) timeindex.Tolerance {
 // rank takes the spans from the indexes, and marks the backlogs that may be their group's
 // oldest, or may lie on either side of a verdict's limit.
 func (d *dating) rank() {
+	if d.ranked {
+		return
+	}
+	d.ranked = true
 	now := d.now()
 	for _, log := range d.logs {
 		shape, late, atRisk := log.shape(), now-d.MaxTimeLag.Milliseconds(), now-(log.log.Retention*3/4).Milliseconds()
 		for i := range log.pending {
 			if p := &log.pending[i]; p.undated {
-				if log.changed {
+				if log.changed || shape != log.located {
 					p.span = log.index.Locate(p.from, shape, now)
 				}
 				p.decides = p.span.From < late && late <= p.span.To || atRisk < now && p.span.From < atRisk && atRisk <= p.span.To
 			}
 		}
-		log.changed, log.topic.backstep = false, max(log.topic.backstep, log.index.Backstep())
+		log.changed, log.located, log.topic.backstep = false, shape, max(log.topic.backstep, log.index.Backstep())
 	}
 	near := timeindex.Tolerance{Share: decidingShare, Least: leastMillis, Now: now}
 	for _, g := range d.groups {
@@ -169,9 +173,8 @@ func (d *dating) runProbes(ctx context.Context, probes []probe) {
 	searches := make([]cluster.Search, len(probes))
 	for i, p := range probes {
 		searches[i] = cluster.Search{Partition: p.log.log.Name(), Time: p.time}
-		p.log.changed = false
 	}
-	d.searches -= len(searches)
+	d.searches, d.ranked = d.searches-len(searches), false
 	found := d.cluster.Search(ctx, searches)
 	for i, p := range probes {
 		log, got, at := p.log, found[searches[i]], int64(0)
