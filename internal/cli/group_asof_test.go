@@ -11,6 +11,7 @@ import (
 	"example.com/tidemark/broker/brokertest"
 	"example.com/tidemark/internal/change/changetest"
 	"example.com/tidemark/internal/cli/clitest"
+	"example.com/tidemark/internal/monitor/web/webtest"
 	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/timeline"
 )
@@ -55,7 +56,7 @@ func TestAsOfAsksTheMonitorOnceTheOffsetsTopicIsCleaned(t *testing.T) {
 		t.Fatalf("the monitor never told of a %s: %s", kind, last)
 		return present.Event{}
 	}
-	awaitEvent(timeline.Verdict)
+	webtest.At(t, url).Await("/api/v1/commits?name=billing", 200, `"offsets":[20]`)
 	b.Commit("billing", "orders", 0, changetest.At(5))
 	rewind := awaitEvent(timeline.Rewind)
 	takeBack := strings.Fields(*rewind.TakeBack)[1:]
