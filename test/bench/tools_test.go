@@ -32,6 +32,7 @@ func BenchmarkEstate(b *testing.B) {
 		atMost("MiB", small.Max(tidemark, peakMemory), 128)
 		atMost("MB read", small.Max(tidemark, bytesRead), 8)
 	})
+	b.Run("recording", func(b *testing.B) { measureRecording(b, e) })
 	b.Run("monitor/1M", func(run *testing.B) {
 		e.rest()
 		e.growTo(run, 10_000)

@@ -16,7 +16,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	harness.Main(m, harness.Setting("log.retention.check.interval.ms", "500"), harness.Setting("log.initial.task.delay.ms", "0"))
+	harness.Main(m, harness.Setting("log.retention.check.interval.ms", "500"), harness.Setting("log.initial.task.delay.ms", "0"),
+		harness.Setting("offsets.retention.check.interval.ms", "500"))
 }
 
 func must(t testing.TB, err error) {
