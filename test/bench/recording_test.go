@@ -20,7 +20,7 @@ const (
 // written, its first snapshot too, over all the commits that it gives back.
 func measureRecording(b *testing.B, e *estate) {
 	m := startMonitor(b, e, beat)
-	defer m.Kill(b)
+	defer m.Kill()
 	var reach api.Reach
 	table := compare(b, contender{name: tidemark, run: func() figures {
 		m.awaitSample(b)

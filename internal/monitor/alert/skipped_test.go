@@ -1,0 +1,59 @@
+package alert
+
+import (
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+)
+
+func TestAConsumerThatCommitsEveryFiveMinutesWithoutJoiningSkipsNothing(t *testing.T) {
+	r := newRig(t, webhook, "hold: 0, verdicts: [data_lost]")
+	r.Commit("flink", 100)
+	for end := int64(110); end <= 350; end += 10 {
+		r.Produce(0, 10)
+		r.expect(time.Minute, "")
+		if end%50 == 0 {
+			r.Commit("flink", end)
+			r.expect(0, "")
+		}
+	}
+	if g := r.Group("flink"); g.SkippedTotal+g.MaybeSkippedTotal > 0 || len(g.Skips) > 0 {
+		t.Errorf("got %+v", g.Skips)
+	}
+}
+
+func TestAJumpInDoubtIsToldOnceNoCommitFollows(t *testing.T) {
+	r := newRig(t, webhook, "hold: 0")
+	r.Commit("billing", 10)
+	r.expect(2*time.Minute, "firing group billing stopped")
+	r.Produce(0, 10)
+	r.Commit("billing", 110)
+	expectText(t, r.expect(0, "resolved group billing stopped")[0].Reason, "perhaps only because records were skipped")
+	r.Produce(0, 10)
+	r.expect(0, "")
+	r.restart()
+	r.expect(2*time.Minute, "firing group billing stopped")
+	expectText(t, r.expect(11*time.Minute, "firing records_skipped billing")[0].Reason, "from 10 to 110")
+	r.restart()
+	r.expect(30*time.Minute, "")
+	expectText(t, r.expect(31*time.Minute, "resolved records_skipped billing")[0].Reason, "has not been read")
+}
+
+func TestALossIsASkipOnARouteThatDoesNotSendDataLost(t *testing.T) {
+	r := newRig(t, webhook, "hold: 0, verdicts: [stuck]")
+	trim := func(before int64) {
+		_, err := r.Admin.DeleteRecords(t.Context(), kadm.OffsetsList{{Topic: "orders", At: before}}.Offsets())
+		r.Must(err)
+	}
+	r.Commit("billing", 10)
+	trim(30)
+	first := r.expect(0, "firing records_skipped billing")[0]
+	trim(50)
+	r.expect(time.Minute, "")
+	again := r.expect(10*time.Minute, "firing records_skipped billing")[0]
+	if expectText(t, again.Reason, "deleted 40 offsets"); again.ID != first.ID {
+		t.Errorf("got %+v, then %+v", first, again)
+	}
+	r.expect(20*time.Minute, "")
+}
