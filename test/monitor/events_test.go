@@ -75,6 +75,7 @@ func newStage(t *testing.T, c *harness.Cluster, config string, flags ...string) 
 	config = fmt.Sprintf("alerts: [{type: webhook, url: %q, hold: 0s, blind: false}]\n%s", receiver.URL, strings.ReplaceAll(config, "NAME", s.name))
 	must(t, os.WriteFile(path, []byte(config), 0o600))
 	s.monitor = startMonitor(t, c, append(flags, "--config", path, "--include-groups", s.name+"*")...)
+	s.AwaitOutput(t, "Dashboard on")
 	return s
 }
 

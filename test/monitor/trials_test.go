@@ -2,6 +2,7 @@ package monitor_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,12 +22,14 @@ const (
 	trialInterval = 2 * time.Second
 	// A trial's log ends a little past the trim, so that earliest and latest differ.
 	trimmedTo, trialRecords = 1000, 1300
-	batchRecords            = 5
+	// The first records of each log are in small batches.
+	batchRecords, smallRecords = 5, 400
 )
 
 // reader is a running consumer that holds one small batch at a time, and so notices a trim at once.
 type reader struct {
 	name string
+	poll int          // the most records at a time
 	at   atomic.Int64 // its commit
 	// pause is the time that a batch takes, and after runs after each commit.
 	pause atomic.Int64
@@ -35,7 +38,7 @@ type reader struct {
 
 func (r *reader) run(ctx context.Context, client *kgo.Client) {
 	for ctx.Err() == nil {
-		records := client.PollRecords(ctx, 1000).Records()
+		records := client.PollRecords(ctx, r.poll).Records()
 		select {
 		case <-time.After(time.Duration(r.pause.Load())):
 		case <-ctx.Done():
@@ -56,10 +59,10 @@ type trialRun struct {
 	running  sync.WaitGroup
 }
 
-func (r *trialRun) write(topic string, n int) {
-	records := make([]*kgo.Record, n)
+func (r *trialRun) write(n int, topics ...string) {
+	records := make([]*kgo.Record, n*len(topics))
 	for i := range records {
-		records[i] = &kgo.Record{Topic: topic, Value: make([]byte, 100)}
+		records[i] = &kgo.Record{Topic: topics[i%len(topics)], Value: make([]byte, 100)}
 	}
 	if err := r.producer.ProduceSync(context.WithoutCancel(r.t.Context()), records...).FirstErr(); err != nil {
 		r.t.Error(err)
@@ -90,7 +93,7 @@ func (r *trialRun) startControl(ctx context.Context, i int, consumer *reader) {
 		consumer.after = func(commit int64) {
 			trim(r.t, r.admin, name, 0, commit)
 			round++
-			r.write(name, []int{2, 2, 2, 2, 2, 2, 400}[round%7])
+			r.write([]int{2, 2, 2, 2, 2, 2, 400}[round%7], name)
 		}
 		r.start(ctx, consumer, 500*time.Millisecond, kgo.FetchMaxPartitionBytes(1<<20))
 	}
@@ -99,20 +102,18 @@ func (r *trialRun) startControl(ctx context.Context, i int, consumer *reader) {
 func TestTheLiveLossIsAlwaysFoundAndHealthyGroupsRaiseNothing(t *testing.T) {
 	harness.OnBoth(t, func(t *testing.T, c *harness.Cluster) {
 		r := &trialRun{stage: newStage(t, c, "", "--interval", trialInterval.String()), admin: c.Admin(t)}
-		r.producer = c.Client(t, kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(120*batchRecords+61))
+		r.producer = c.Client(t, kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(120*batchRecords+61), kgo.MaxBufferedRecords(1<<20))
 		losers, controls, names := make([]*reader, trials), make([]*reader, trials), []string(nil)
 		for i := range trials {
-			losers[i], controls[i] = &reader{name: fmt.Sprint(r.name, "-trial-", i)}, &reader{name: fmt.Sprint(r.name, "-control-", i)}
+			losers[i], controls[i] = &reader{name: fmt.Sprint(r.name, "-trial-", i), poll: batchRecords}, &reader{name: fmt.Sprint(r.name, "-control-", i), poll: trialRecords}
 			names = append(names, losers[i].name, controls[i].name)
 		}
 		created, err := r.admin.CreateTopics(harness.Context(t), 1, 1, nil, names...)
 		must(t, err)
 		must(t, created.Error())
-		var filling sync.WaitGroup
-		for _, name := range names {
-			filling.Go(func() { r.write(name, trialRecords) })
-		}
-		filling.Wait()
+		r.write(smallRecords, names...)
+		r.producer = c.Client(t)
+		r.write(trialRecords-smallRecords, names...)
 
 		ctx, stop := context.WithCancel(t.Context())
 		defer r.running.Wait()
@@ -121,32 +122,38 @@ func TestTheLiveLossIsAlwaysFoundAndHealthyGroupsRaiseNothing(t *testing.T) {
 			r.start(ctx, losers[i], time.Second, policy([]string{"earliest", "latest"}[i%2]))
 			r.startControl(ctx, i, controls[i])
 		}
-		r.awaitAll("every consumer to commit", slices.Concat(losers, controls), func(consumer *reader) bool { return consumer.at.Load() > 0 })
+		harness.Eventually(t, "every consumer to commit", func() error {
+			if slices.ContainsFunc(slices.Concat(losers, controls), func(consumer *reader) bool { return consumer.at.Load() == 0 }) {
+				return errors.New("some have not")
+			}
+			return nil
+		})
 		r.samples(3)
+		var trimming sync.WaitGroup
 		stood := make([]int64, trials)
 		ticks := time.NewTicker(trialInterval / trials)
 		defer ticks.Stop()
 		for i, loser := range losers {
 			<-ticks.C
 			stood[i] = loser.at.Load()
-			filling.Go(func() { trim(t, r.admin, loser.name, 0, trimmedTo) })
+			trimming.Go(func() { r.overtake(loser) })
 		}
-		filling.Wait()
-		r.awaitAll("every consumer to read on", losers, func(loser *reader) bool {
-			if loser.at.Load() <= trimmedTo {
-				r.write(loser.name, 1) // one that went to the end has nothing else to commit
-			}
-			return loser.at.Load() > trimmedTo
-		})
+		trimming.Wait()
 		r.samples(2)
 		r.judge(losers, stood)
 	})
 }
 
-func (r *trialRun) awaitAll(what string, readers []*reader, done func(*reader) bool) {
-	for ticks, deadline := time.Tick(500*time.Millisecond), time.Now().Add(harness.Patience); len(readers) > 0; <-ticks {
-		if readers = slices.DeleteFunc(slices.Clone(readers), done); time.Now().After(deadline) {
-			r.t.Fatalf("gave up waiting for %s", what)
+// overtake trims a consumer's log, and has it hurry through what it holds, so that a sample
+// often finds it already past the new log start.
+func (r *trialRun) overtake(loser *reader) {
+	trim(r.t, r.admin, loser.name, 0, trimmedTo)
+	usual := loser.pause.Swap(int64(50 * time.Millisecond))
+	defer loser.pause.Store(usual)
+	for ticks, deadline := time.Tick(250*time.Millisecond), time.Now().Add(harness.Patience); loser.at.Load() <= trimmedTo; <-ticks {
+		if r.write(1, loser.name); time.Now().After(deadline) { // one that went to the end has nothing else to commit
+			r.t.Errorf("%s did not read on", loser.name)
+			return
 		}
 	}
 }
@@ -172,5 +179,7 @@ func (r *trialRun) judge(losers []*reader, stood []int64) {
 			r.t.Errorf("%s: %s: %s", e.Group, e, e.Summary)
 		}
 	}
-	r.t.Logf("found: %v", kinds)
+	if r.t.Logf("found: %v", kinds); kinds["maybe_lost"] == 0 {
+		r.t.Error("every loss was seen at a sample, so none was found between two")
+	}
 }
