@@ -38,6 +38,8 @@ type Step struct {
 
 func (s *Step) advanced() bool { return s.Was.Commit >= 0 && s.Is.Commit > s.Was.Commit }
 
+func (s *Step) belowLog(at Stand) bool { return at.Commit >= 0 && at.Commit < at.Start && !s.Compacted }
+
 // unread is the first offset that was neither read nor deleted at the earlier sample.
 func (s *Step) unread() int64 { return max(s.Was.Commit, s.Was.Start) }
 
@@ -230,32 +232,32 @@ func (w *Watch) purges(topic string, now time.Time) bool {
 
 // findSkip looks at where a consumer began on a partition that had no valid commit.
 func (w *Watch) findSkip(in *Interval, s *Step, overtaken bool, f *Findings) {
-	fellOff := s.Was.Commit >= 0 && s.Was.Commit < s.Was.Start && !s.Compacted
-	if len(w.Openings) == 0 && !s.Added && !fellOff && !overtaken {
+	fellOff, stranded := s.belowLog(s.Was), s.belowLog(s.Is) && !s.Owned
+	if len(w.Openings) == 0 && !s.Added && !fellOff && !overtaken && !stranded {
 		return
 	}
 	o, isOpen := w.Openings[s.Partition.String()]
 	if fellOff || overtaken {
 		o.Floor = s.Was.End
 	}
-	if s.Is.Commit < s.Is.Start { // it has no valid commit yet
+	switch isOpen = isOpen || s.Added || stranded; {
+	case s.Is.Commit >= s.Is.Start && (isOpen || fellOff || overtaken):
+		delete(w.Openings, s.Partition.String())
+		w.addSkip(in, s, o, overtaken, f)
+	case isOpen:
 		if s.Owned && o.Ceiling == nil {
 			o.Ceiling = new(s.Is.End)
 		}
-		if isOpen || s.Added || fellOff && !s.Owned {
-			w.open(s.Partition, o)
-		}
-		return
+		w.open(s.Partition, o)
 	}
-	delete(w.Openings, s.Partition.String())
-	byMember := f.Mover < Unclear && (in.Attended || in.WasAttended || f.Mover == Visitor)
-	if !byMember || in.Reset == "earliest" || in.Reset == "none" || !s.atEnd(o.Floor) || !isOpen && !s.Added && !fellOff && !overtaken {
-		return
-	}
-	w.addSkip(in, s, o, overtaken, f)
 }
 
+// addSkip takes the first valid commit after an opening.
 func (w *Watch) addSkip(in *Interval, s *Step, o Opening, overtaken bool, f *Findings) {
+	byMember := f.Mover < Unclear && (in.Attended || in.WasAttended || f.Mover == Visitor)
+	if !byMember || in.Reset == "earliest" || in.Reset == "none" || !s.atEnd(o.Floor) {
+		return
+	}
 	from, to := max(o.From, s.Is.Start), min(s.Is.Commit, s.Is.End)
 	if o.Ceiling != nil {
 		to = min(to, *o.Ceiling)
