@@ -120,3 +120,27 @@ func TestTheRecordPageSaysWhyThereIsNothingToRead(t *testing.T) {
 	}
 	s.Want(s.Get("/record?name=billing&partition=orders:1"), 200, "no commit here", "There is nothing to read.")
 }
+
+func TestEventsArePagedOnTheGroupsPageAndInTheAPI(t *testing.T) {
+	t.Parallel()
+	kafka := monitortest.Embedded(t)
+	opts := webtest.Options(kafka)
+	kafka.Options.DataDir = opts.DataDir
+	for offset := int64(60); offset >= 0; offset-- {
+		kafka.Commit("billing", offset)
+		kafka.Sample()
+	}
+	kafka.Stop()
+	s, _ := webtest.Serve(t, opts)
+	newest := s.Await("/group?name=billing", 200, "from 1 to 0.", "older-events").Body
+	older := regexp.MustCompile(`id="older-events" class="button" href="([^"#]+)`).FindStringSubmatch(newest)[1]
+	oldest := s.Want(s.Get(html.UnescapeString(older)), 200, "from 60 to 59.", "newest-events").Body
+	if n := strings.Count(newest+oldest, "went back by"); n != 60 {
+		t.Errorf("the two pages have %d rewinds", n)
+	}
+	s.Want(s.Get("/api/v1/events?kind=rewind&limit=1"), 200, `"partitions":[{"topic":"orders","partition":0,"from":1,"to":0}]`, `"next":"`)
+	s.Want(s.Get("/api/v1/events?since=2100-01-01T00:00:00Z"), 200, `{"events":[],"errors":[`)
+	for _, mistake := range []string{"limit=0", "kind=jumps", "since=soon", "before=1", "name=a&name=b"} {
+		s.Want(s.Get("/api/v1/events?"+mistake), 400, `"errors":["`)
+	}
+}
