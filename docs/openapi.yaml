@@ -145,7 +145,7 @@ components:
         advice:
           type: array
           description: The next steps for each of groups, in the same order.
-          items: {type: array, items: {type: object, properties: {why: {type: string}, command: {type: string}}}}
+          items: {type: array, items: {type: object, properties: {why: {type: string}, command: {type: string}, entry: {type: string}}}}
         skips: {type: array, items: {$ref: "#/components/schemas/Event"}, description: "Their losses and skips of the last day, oldest first."}
         reachable: {type: boolean}
         complete: {type: boolean, description: False if something could not be read.}

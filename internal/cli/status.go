@@ -17,7 +17,10 @@ import (
 
 type statusCommand struct {
 	*lagFlags
+	source     *monitorSource
 	check, all bool
+	// ownJudgement is set by the flags that a monitor's verdicts cannot follow.
+	ownJudgement bool
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -38,13 +41,20 @@ It only reads, and exits 0 whatever it finds. With --check it exits 3 if any
 verdict is not ok, and 1 if all are ok but some groups could not be read.
 
 An entry under groups in tidemark.yaml wins over the flag of the same name.
-Groups that it ignores take one line, and do not fail --check.`,
+Groups that it ignores take one line, and do not fail --check.
+
+With a monitor, it gives that monitor's verdicts with no wait, and the records
+that groups skipped or lost in the last day.`,
 		Example: `  tidemark status -b kafka:9092
   tidemark status --topic orders --max-time-lag 5m
   tidemark status billing shipping --check --window 0`,
-		RunE: func(cmd *cobra.Command, groups []string) error { return s.run(cmd.Context(), groups) },
+		RunE: func(cmd *cobra.Command, groups []string) error {
+			s.ownJudgement = slices.ContainsFunc([]string{"topic", "exact", "max-time-lag"}, cmd.Flags().Changed)
+			return s.run(cmd.Context(), groups)
+		},
 	}
 	s.lagFlags = a.addLagFlags(cmd)
+	s.source = s.addMonitorSource(cmd)
 	cmd.Flags().DurationVar(&s.window, "window", defaultWindow, "how long to watch late groups; 0 skips that")
 	cmd.Flags().BoolVar(&s.check, "check", false, "exit 3 unless every verdict is ok")
 	cmd.Flags().BoolVar(&s.all, "all", false, "show each group in full, with none folded away")
@@ -62,15 +72,19 @@ func (s *statusCommand) run(ctx context.Context, groups []string) error {
 	if err != nil {
 		return err
 	}
-	report, complete, err := s.judge(ctx, collector)
+	report, err := s.fromMonitor(ctx, groups)
+	if remarks := report.Errors; err == nil && report.Monitor == nil {
+		report.Report, report.complete, err = s.judge(ctx, collector)
+		report.Errors = append(report.Errors, remarks...)
+		report.SortWorstFirst()
+	}
 	if err != nil {
 		return err
 	}
-	report.SortWorstFirst()
 	if s.json() {
 		err = writeJSON(s.app.Stdout, report)
 	} else {
-		err = s.write(report.Groups, complete)
+		err = s.write(&report)
 		s.app.warnAll(report.Errors)
 	}
 	switch {
@@ -78,14 +92,14 @@ func (s *statusCommand) run(ctx context.Context, groups []string) error {
 		return err
 	case slices.ContainsFunc(report.Groups, func(g lag.Group) bool { return g.Verdict != lag.OK && !g.Ignored }):
 		return &exitError{code: exitNotMet}
-	case !complete:
+	case !report.complete:
 		return &exitError{code: exitFailed}
 	}
 	return nil
 }
 
-func (s *statusCommand) write(groups []lag.Group, complete bool) error {
-	screen, out := s.app.screen(s.app.Stdout), bufio.NewWriter(s.app.Stdout)
+func (s *statusCommand) write(report *statusReport) error {
+	groups, screen, out := report.Groups, s.app.screen(s.app.Stdout), bufio.NewWriter(s.app.Stdout)
 	var shown, ignored []*lag.Group
 	for i := range groups {
 		if g := &groups[i]; g.Ignored && !s.all {
@@ -109,17 +123,18 @@ func (s *statusCommand) write(groups []lag.Group, complete bool) error {
 		fmt.Fprintln(out)
 	}
 	for _, k := range kinds {
-		s.writeKind(out, screen, k, long)
+		s.writeKind(out, screen, report, k, long)
 	}
 	if len(ignored) > 0 {
 		screen.paragraph(out, "", fmt.Sprintf("Ignored: %s.", names(ignored, 2)))
 	}
-	screen.paragraph(out, "", statusSummary(groups, complete, !s.picked.All()))
+	s.writeSkips(out, screen, report.Skips)
+	screen.paragraph(out, "", statusSummary(groups, report.complete, !s.picked.All())+report.origin(s.app.Now()))
 	return out.Flush()
 }
 
 // writeKind explains groups that are in trouble. Of many alike, the worst speaks for all.
-func (s *statusCommand) writeKind(out io.Writer, screen screen, k kind, folded bool) {
+func (s *statusCommand) writeKind(out io.Writer, screen screen, report *statusReport, k kind, folded bool) {
 	limit := 0
 	if screen.interactive {
 		limit = mostNames
@@ -135,7 +150,7 @@ func (s *statusCommand) writeKind(out io.Writer, screen screen, k kind, folded b
 		if g.Ignored {
 			screen.paragraph(out, "  ", "It is ignored.")
 		}
-		for _, step := range present.Advise(g, s.target()) {
+		for _, step := range report.advise(g, s.target()) {
 			screen.paragraph(out, "  ", step.Why+":")
 			screen.command(out, "    ", step.Command+step.Entry)
 		}

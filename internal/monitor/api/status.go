@@ -37,6 +37,7 @@ type StatusNotes struct {
 type Step struct {
 	Why     string `json:"why"`
 	Command string `json:"command"`
+	Entry   string `json:"entry,omitempty"`
 }
 
 // Status returns the verdicts on some groups, or on all, with commands that reach the target.
@@ -55,19 +56,25 @@ func (c *Client) Status(ctx context.Context, groups []string, target present.Tar
 	if len(all.Advice) != len(all.Groups) {
 		return nil, c.unreadable(errors.New("its advice is not for its groups"))
 	}
-	unwanted := func(name string) bool { return len(groups) > 0 && !slices.Contains(groups, name) }
-	status := &Status{Groups: []lag.Group{}, StatusNotes: all.StatusNotes}
-	status.Advice, status.Skips = nil, slices.DeleteFunc(all.Skips, func(e timeline.Event) bool { return unwanted(e.Group) })
-	for i, g := range all.Groups {
-		if unwanted(g.Name) {
-			continue
+	for _, steps := range all.Advice {
+		for i, step := range steps {
+			steps[i].Command, steps[i].Entry = text.SafeLines(strings.ReplaceAll(step.Command, flagsOf(standIn), flagsOf(target))), text.SafeLines(step.Entry)
 		}
-		for n, step := range all.Advice[i] {
-			all.Advice[i][n].Command = text.SafeLines(strings.ReplaceAll(step.Command, flagsOf(standIn), flagsOf(target)))
-		}
-		status.Groups, status.Advice = append(status.Groups, g), append(status.Advice, all.Advice[i])
 	}
-	return status, nil
+	all.Pick(func(name string) bool { return len(groups) == 0 || slices.Contains(groups, name) })
+	return &all, nil
+}
+
+// Pick drops all that is about other groups.
+func (s *Status) Pick(wanted func(group string) bool) {
+	kept := 0
+	for i := range s.Groups {
+		if wanted(s.Groups[i].Name) {
+			s.Groups[kept], s.Advice[kept], kept = s.Groups[i], s.Advice[i], kept+1
+		}
+	}
+	s.Groups, s.Advice = s.Groups[:kept], s.Advice[:kept]
+	s.Skips = slices.DeleteFunc(s.Skips, func(e timeline.Event) bool { return !wanted(e.Group) })
 }
 
 // flagsOf returns the words that a target adds to a command, after a space.

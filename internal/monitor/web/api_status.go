@@ -37,7 +37,7 @@ func (s *site) apiStatus(w http.ResponseWriter, r *http.Request) {
 		}
 		whole, steps := g.WithRows(), []api.Step{}
 		for _, step := range present.Advise(&whole.Group, target) {
-			steps = append(steps, api.Step{Why: step.Why, Command: step.Command})
+			steps = append(steps, api.Step{Why: step.Why, Command: step.Command, Entry: step.Entry})
 		}
 		notes.Advice, notes.Skips = append(notes.Advice, steps), append(notes.Skips, standingSkips(g)...)
 		if _, err := fmt.Fprintf(out, "%s%s", separator, encode(whole)); err != nil {
