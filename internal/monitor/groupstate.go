@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"errors"
 	"math"
 	"slices"
 	"time"
@@ -43,6 +44,8 @@ type groupState struct {
 	expiry    *history.Expiry // set for a while after it lost commits that had a backlog
 	gone      bool            // the group is no more, and only its expiry is of use
 
+	distrusted bool // its last commits were set aside
+
 	savedAt time.Time
 	changed bool // since then
 }
@@ -57,4 +60,28 @@ func (t *groupState) addSpark(timeLag *lag.Seconds) {
 		value = float32(*timeLag)
 	}
 	t.spark = slices.Concat(t.spark[max(len(t.spark)+1-sparkLength, 0):], []float32{value})
+}
+
+var errCarriedOver = errors.New("one of its topics was created again while it was being read")
+
+// distrustCarriedOver sets aside a reading that has an old commit on a new topic of the same
+// name, as commits are read before topics. One that the next reading still has is believed.
+func (t *groupState) distrustCarriedOver(state *lag.GroupState, reading *lag.Reading) {
+	again := t.distrusted
+	t.distrusted = false
+	if again || !slices.ContainsFunc(t.topics, func(topic string) bool { return t.recreated(topic, reading) }) {
+		return
+	}
+	for _, p := range state.Positions {
+		was, found := t.past.Last.Find(&lag.Log{Topic: p.Log.Topic, Partition: p.Log.Partition})
+		if found && was.Log.TopicID.Differs(p.Log.TopicID) && p.Committed != lag.NoCommit && p.Committed >= was.Committed && p.Committed > 0 {
+			t.distrusted, state.CommitsErr, state.Positions = true, errCarriedOver, nil
+			return
+		}
+	}
+}
+
+func (t *groupState) recreated(topic string, reading *lag.Reading) bool {
+	first, found := t.past.Last.Find(&lag.Log{Topic: topic})
+	return found && reading.Deleted(first.Log)
 }

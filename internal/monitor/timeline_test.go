@@ -204,3 +204,24 @@ func TestATopicThatIsCreatedAgainBetweenSamplesIsANewLog(t *testing.T) {
 		expectText(t, events(s, group)[1].Text, "Topic audit was deleted")
 	}
 }
+
+func TestAnOldCommitOnATopicThatWasCreatedAgainIsReadOnceMore(t *testing.T) {
+	t.Parallel()
+	s := monitortest.Embedded(t)
+	s.CreateTopic("audit")
+	s.CommitTo("billing", "audit", 80)
+	s.Sample()
+	_, err := s.Admin.DeleteTopic(t.Context(), "audit")
+	s.Must(err)
+	s.CreateTopic("audit")
+	s.CommitTo("billing", "audit", 80) // as a sample sees it that began before the deletion
+	expectText(t, s.Group("billing").Reason, "created again")
+	s.CommitTo("billing", "audit", 0)
+	s.Advance(time.Second)
+	s.Sample()
+	for _, e := range events(s, "billing") {
+		if e.Verdict == nil && e.Text != "Topic audit was deleted, and its commits with it." {
+			t.Errorf("got %+v", e)
+		}
+	}
+}

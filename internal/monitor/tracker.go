@@ -144,6 +144,7 @@ func (k *tracker) group(state *lag.GroupState, c *eventLog) *Group {
 		t = &groupState{name: state.Name, firstSeen: c.at, changed: true}
 		k.groups[state.Name] = t
 	}
+	t.distrustCarriedOver(state, c.reading)
 	g := &Group{state: state, rules: k.opts.rules()}
 	if state.CommitsErr == nil {
 		g.history = t.observe(state, g.rules, c)

@@ -342,7 +342,7 @@ func TestATopicIsCreatedAgainBetweenTwoSamples(t *testing.T) {
 		s.Signal(s.t, syscall.SIGCONT)
 		for _, group := range []string{s.name, s.name + "-returns"} {
 			// The broker may also have removed the group that was left with no commits.
-			s.samples(1)
+			s.samples(2)
 			got := slices.DeleteFunc(s.events(group), func(e event) bool { return e.Summary == "The group no longer exists." })
 			if fmt.Sprint(got) != "[deleted 0:80-80]" || !strings.HasPrefix(got[0].Summary, "Topic ") {
 				s.t.Errorf("the events of %s are %v", group, got)
