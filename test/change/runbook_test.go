@@ -34,14 +34,17 @@ func TestRunbook(t *testing.T) {
 		},
 	}
 	maps.Copy(jobs, historyJobs)
+	maps.Copy(jobs, recordJobs)
 	for _, section := range strings.Split(string(page), "\n## ")[1:] {
 		job, _, _ := strings.Cut(section, " ")
 		t.Run(job, func(t *testing.T) {
 			onBoth(t, func(t *testing.T, s *scene) {
 				states := jobs[job](s)
-				shell := s.shell().In(t.TempDir())
+				shell, printed := s.shell().In(t.TempDir()), ""
 				for _, m := range runbookCommand.FindAllStringSubmatch(section, -1) {
-					s.noteTime(shell.WithArgs(s.withTime(strings.NewReplacer("billing", s.name, "orders", s.name).Replace(m[1]))).Output(t))
+					output := shell.WithArgs(s.withTime(strings.NewReplacer("billing", s.name, "orders", s.name).Replace(m[1]))).Output(t)
+					s.noteTime(output)
+					printed += output
 					if strings.Contains(m[1], "--execute") {
 						s.expect(states[0])
 						states = states[1:]
@@ -49,6 +52,9 @@ func TestRunbook(t *testing.T) {
 				}
 				if len(states) > 0 {
 					t.Fatalf("the section never reached %v", states)
+				}
+				if check := recordChecks[job]; check != nil {
+					check(s, printed)
 				}
 			})
 		})
