@@ -162,6 +162,9 @@ func TestRecordsAreDecoded(t *testing.T) {
 	s.says(0, "find orders --contains 12345"+flag, "Found 2", "bytes only: 1 record that did not decode")
 	s.says(3, "find orders --contains 12345", "3 records with a schema id. Give --schema-registry")
 
+	dashboard := serve(t, s.Bootstrap, "monitor", "--data-dir", dir, "--show-records", "--schema-registry", registry.URL())
+	dashboard.Await("/record?name=billing&partition=orders:0", 200, "(Avro, schema id 2)", "12345")
+
 	properties := filepath.Join(dir, "app.properties")
 	if err := os.WriteFile(properties, []byte("schema.registry.url="+registry.URL()), 0o600); err != nil {
 		t.Fatal(err)

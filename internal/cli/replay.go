@@ -62,6 +62,9 @@ func (r *replayCommand) run(ctx context.Context) error {
 	}
 	defer kafka.Client().Close()
 	settings, _ := r.settings() // They have just served to connect.
+	if _, err := settings.Compression(""); err != nil {
+		return usageErrorf("%w", err)
+	}
 	replayer := &replay.Replayer{Cluster: kafka, Now: r.app.Now, Timeout: r.timeout, NoIdempotence: !wantsIdempotence(settings)}
 
 	line, stop := r.app.startProgress(ctx)

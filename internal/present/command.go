@@ -22,6 +22,7 @@ var publicProperties = []string{
 	"sasl.username", "ssl.endpoint.identification.algorithm", "enable.ssl.certificate.verification",
 	"ssl.ca.location", "ssl.certificate.location", "ssl.key.location",
 	"ssl.keystore.location", "ssl.keystore.type", "ssl.truststore.location", "ssl.truststore.type",
+	"compression.type", "compression.codec", "enable.idempotence",
 }
 
 // Command returns a command to paste, such as "tidemark group peek GROUP --topic
