@@ -43,7 +43,11 @@ func jsonLines[T any](t *testing.T, text string) (lines []T) {
 
 func TestConfluentsSerializersDecodeToWhatWasWritten(t *testing.T) {
 	t.Parallel()
-	kafka, topic := harness.SharedKafka(t), harness.Name(t)
+	harness.OnBoth(t, decodesWhatWasWritten)
+}
+
+func decodesWhatWasWritten(t *testing.T, kafka *harness.Cluster) {
+	topic := harness.Name(t)
 	kafka.CreateTopic(t, topic, 1)
 	registry := srfake.New(srfake.WithAuth("Basic YW5uOnNlY3JldA==")) // ann:secret
 	defer registry.Close()
