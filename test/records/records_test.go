@@ -59,10 +59,10 @@ func decodesWhatWasWritten(t *testing.T, kafka *harness.Cluster) {
 	want := jsonLines[decoded](t, harness.Python(t, "serialize.py", kafka.Addr(), registry.URL(), topic).Output(t))
 	properties := harness.WriteFile(t, "app.properties", "schema.registry.url="+registry.URL()+"\nbasic.auth.credentials.source=USER_INFO\nbasic.auth.user.info=ann:secret\n")
 	got := jsonLines[decoded](t, kafka.Tidemark(t, "consume", topic, "--from-offset", "0", "-o", "json", "--command-config", properties).Output(t))
-	if diff := cmp.Diff(want, got); diff != "" || len(got) != 10 {
+	if diff := cmp.Diff(want, got); diff != "" || len(got) != 9 {
 		t.Errorf("decoded %d records (-written +decoded):\n%s", len(got), diff)
 	}
-	if found := kafka.Tidemark(t, "find", topic, "--contains", "größe", "--command-config", properties).Output(t); !strings.Contains(found, "Found 5 among 10 records") {
+	if found := kafka.Tidemark(t, "find", topic, "--contains", "größe", "--command-config", properties).Output(t); !strings.Contains(found, "Found 5 among 9 records") {
 		t.Errorf("find printed:\n%s", found)
 	}
 }

@@ -112,7 +112,8 @@ def protobuf_cases(registry: SchemaRegistryClient) -> list[Case]:
     cases: list[Case] = []
     for name, document in documents.items():
         kind = message_factory.GetMessageClass(pool.FindMessageTypeByName(f"shop.{name}"))
-        for conf in (BY_RECORD, IN_HEADER):
+        # With use.latest.version the serializer cannot find a nested type.
+        for conf in [BY_RECORD] if "." in name else [BY_RECORD, IN_HEADER]:
             serializer = ProtobufSerializer(kind, registry, conf)
             cases.append((serializer, json_format.ParseDict(document, kind()), document))
     return cases
