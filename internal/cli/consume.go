@@ -148,6 +148,11 @@ func (c *consume) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// Otherwise a closed pipe ends the process before it can commit and leave.
+	pipe := make(chan os.Signal, 1)
+	signal.Notify(pipe, syscall.SIGPIPE)
+	defer signal.Stop(pipe)
+
 	if c.ranged {
 		return c.untilStopped(ctx, func(ctx context.Context) error { return c.printRange(ctx, cfg.PartitionEOF) })
 	}
@@ -158,11 +163,6 @@ func (c *consume) run(ctx context.Context) error {
 	if err != nil {
 		return usageErrorf("%w", err)
 	}
-	// Otherwise a closed pipe ends the process before it can commit and leave.
-	pipe := make(chan os.Signal, 1)
-	signal.Notify(pipe, syscall.SIGPIPE)
-	defer signal.Stop(pipe)
-
 	err = c.follow(ctx, reader)
 	closeCtx, cancel := c.withTimeout(context.WithoutCancel(ctx))
 	defer cancel()
