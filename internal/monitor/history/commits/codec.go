@@ -19,6 +19,9 @@ type group struct {
 	seen   sighting
 	unread bool // in the latest frame
 	gone   bool
+	// stood is the sighting before seen, if that had the same rows, and else seen. A change can
+	// come while a sample is being read, and so before its time, but not before the last one's.
+	stood  sighting
 	keptAt int64 // the latest sighting that is among the kept positions
 
 	number int // in the segment, from 1; 0 if it has no entry there yet
@@ -57,7 +60,11 @@ func (e *encoder) named(name string) *group {
 
 func (e *encoder) read(name string, rows []row, seen sighting) {
 	g := e.named(name)
-	switch alike, equal := compare(g.rows, rows); {
+	alike, equal := compare(g.rows, rows)
+	if g.stood = seen; equal && g.seen.at != 0 && g.seen.at < seen.at {
+		g.stood = g.seen
+	}
+	switch {
 	case g.number == 0 || g.unread || !alike:
 		e.add(g, wholeEntry, appendWhole(e.body[:0], rows))
 	case !equal:
@@ -172,7 +179,7 @@ func (e *encoder) copyFrom(d *decoder, f frame) frame {
 		case g.gone:
 		case g.unread:
 			own := e.named(g.name)
-			own.rows, own.seen = append(own.rows[:0], g.rows...), g.seen
+			own.rows, own.seen, own.stood = append(own.rows[:0], g.rows...), g.seen, g.seen
 			e.notRead(own)
 		default:
 			e.read(g.name, g.rows, f.sighting)

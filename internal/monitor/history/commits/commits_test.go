@@ -237,14 +237,25 @@ func TestThinningKeepsThePositionBeforeAnEventFor30Days(t *testing.T) {
 	}
 }
 
+func TestTheTimeBeforeAnEventIsBeforeTheLastSampleBegan(t *testing.T) {
+	r := newRecorder(t)
+	r.sample(10*time.Second, at("billing", 5))
+	r.sample(10*time.Second, at("billing", 5))
+	before := r.SeenAt("billing")
+	r.sample(10*time.Second, at("billing", 1))
+	if held, err := r.offsetAt("billing", before); err != nil || held.Offset != 5 || !held.Certain || !before.Equal(epoch.Add(10*time.Second)) {
+		t.Errorf("as of %v: %+v, %v", before, held, err)
+	}
+}
+
 func TestUnderPressureItKeepsItsSizeAndNeverGivesALaterCommit(t *testing.T) {
 	r, random := newRecorder(t), rand.New(rand.NewPCG(1, 2))
-	r.size = 40 << 10
+	r.size = 24 << 10
 	busy, truth := at("busy", make([]int64, 200)...), map[time.Time]int64{}
 	r.sample(time.Second, at("deleted", 42))
 	before := r.SeenAt("deleted")
 	must(t, r.Keep([]string{"deleted"}))
-	for i := range 400 {
+	for i := range 200 {
 		for p := range busy.Positions {
 			busy.Positions[p].Committed += 1 + random.Int64N(1000)
 		}

@@ -119,10 +119,10 @@ func (s *Store) lastNumber() int64 {
 	return s.segments[len(s.segments)-1].Last
 }
 
-// SeenAt is the time as of which a replay gives the group's latest commits; zero if it has none.
+// SeenAt is a recent time as of which a replay gives the group's latest commits; zero if it has none.
 func (s *Store) SeenAt(group string) time.Time {
 	if g := s.encoder.groups[group]; g != nil && len(g.rows) > 0 {
-		return timeOf(g.seen.at)
+		return timeOf(g.stood.at)
 	}
 	return time.Time{}
 }
@@ -134,12 +134,12 @@ func (s *Store) Keep(groups []string) error {
 	defer s.mu.Unlock()
 	for _, name := range groups {
 		g := s.encoder.groups[name]
-		if g == nil || len(g.rows) == 0 || g.keptAt == g.seen.at {
+		if g == nil || len(g.rows) == 0 || g.keptAt == g.stood.at {
 			continue
 		}
 		e := newEncoder()
-		e.read(name, g.rows, g.seen)
-		s.unkept, g.keptAt = append(s.unkept, frame{sighting: g.seen, segment: s.lastNumber()}.with(e.entries)), g.seen.at
+		e.read(name, g.rows, g.stood)
+		s.unkept, g.keptAt = append(s.unkept, frame{sighting: g.stood, segment: s.lastNumber()}.with(e.entries)), g.stood.at
 	}
 	if len(s.unkept) == 0 {
 		return nil
