@@ -112,9 +112,7 @@ func TestStalledConsumersDoNotHoldAFileEach(t *testing.T) {
 	if r.read("t", uncommitted) != "0:"+large {
 		t.Fatal("a batch that was sent in pieces has changed")
 	}
-	if open := r.mem().OpenFiles(); open > 4+3 {
-		t.Fatalf("%d files are open", open)
-	}
+	eventually(t, "only 4 segments, the manifest and the WAL are open", func() bool { return r.mem().OpenFiles() <= 4+3 })
 }
 
 func TestRepliesThatNobodyReadsCountAgainstTheBudget(t *testing.T) {
@@ -122,7 +120,7 @@ func TestRepliesThatNobodyReadsCountAgainstTheBudget(t *testing.T) {
 		r := start(t, "create.topics=wide:99000,t:1")
 		everything := &kmsg.MetadataRequest{Version: 8}
 		var stalled []*client
-		for range 200 {
+		for range fewerUnderRace(200) {
 			stalled = append(stalled, stall(t, r.addr(), everything, 2)) // the sockets may hold one reply
 		}
 		r.produce("t", r.batch(strings.Repeat("x", 500_000)))

@@ -52,6 +52,7 @@ func (f *Files) use(s *Segment, do func(disk.File) error) error {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		s.handle.users--
+		f.closeDownTo(f.limit) // more than that may have been in use at once
 	}()
 	return do(file)
 }
