@@ -28,7 +28,7 @@ const (
 // broker then finds with what had been acknowledged. It checks a sample of the faults, or, with
 // TIDEMARK_FAULTS set, all of them until that many are done.
 func TestFaults(t *testing.T) {
-	wanted, sampled := 600, true
+	wanted, sampled := fewerUnderRace(600), true
 	if text, set := os.LookupEnv("TIDEMARK_FAULTS"); set {
 		var err error
 		wanted, err = strconv.Atoi(text)

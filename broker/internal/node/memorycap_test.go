@@ -10,13 +10,24 @@ import (
 	"testing"
 )
 
+func underRace() bool {
+	info, _ := debug.ReadBuildInfo()
+	return info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// fewerUnderRace returns count, or a quarter of it under the race detector, which is far slower.
+func fewerUnderRace(count int) int {
+	if underRace() {
+		return count / 4
+	}
+	return count
+}
+
 // underMemoryCap runs a test in a process of its own, which the system ends if it asks for over
 // 896 MiB. That counts the test's clients and its disk in memory too.
 func underMemoryCap(t *testing.T, test func()) {
 	const marker = "TIDEMARK_TEST_CAPPED"
-	info, _ := debug.ReadBuildInfo()
-	hasShadowMemory := info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	if os.Getenv(marker) != "" || runtime.GOOS != "linux" || hasShadowMemory {
+	if os.Getenv(marker) != "" || runtime.GOOS != "linux" || underRace() { // the detector's shadow memory would count
 		test()
 		return
 	}

@@ -127,9 +127,9 @@ func TestNoOperationCostsMoreAmongMoreTopics(t *testing.T) {
 			return written, allocations
 		}
 		for _, crowd := range crowds {
-			topics, partitions := crowd.shape(1000)
+			topics, partitions := crowd.shape(fewerUnderRace(1000))
 			few := crowded(t, memdisk.New(), topics, partitions)
-			topics, partitions = crowd.shape(10_000)
+			topics, partitions = crowd.shape(fewerUnderRace(10_000))
 			many := crowded(t, memdisk.New(), topics, partitions)
 			for _, op := range operations {
 				fewBytes, fewAllocations := cost(few, op)
