@@ -336,6 +336,19 @@ func TestAMovedRowTakesUnderFourBytes(t *testing.T) {
 	}
 }
 
+func BenchmarkRecording100kMovingRows(b *testing.B) {
+	r := newRecorder(b)
+	r.size = 1 << 30
+	groups, move := movingRows(1000, 100)
+	for b.Loop() {
+		b.StopTimer()
+		move()
+		b.StartTimer()
+		r.sample(10*time.Second, groups...)
+	}
+	b.ReportMetric(float64(r.Reach().Bytes)/100_000/float64(b.N), "bytes/row")
+}
+
 func FuzzEntries(f *testing.F) {
 	e := newEncoder()
 	e.read("billing", appendCommitted(nil, at("billing", 1, 2).Positions), sighting{})
