@@ -65,18 +65,22 @@ func (s *scanner) fetchRound(ctx context.Context, round []Partition) int64 {
 }
 
 func fetchRequest(logs map[Partition]*logScan, batch []Partition, uncommitted bool) kmsg.Request {
+	return newFetchRequest(batch, uncommitted, roundBytes, func(p Partition) (offset, limit int64) { return logs[p].offset(), logs[p].limit })
+}
+
+func newFetchRequest(batch []Partition, uncommitted bool, maxBytes int64, place func(Partition) (offset, limit int64)) kmsg.Request {
 	req := kmsg.NewPtrFetchRequest()
 	if !uncommitted {
 		req.IsolationLevel = readCommitted
 	}
-	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = fetchWaitMillis, 1, roundBytes
+	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = fetchWaitMillis, 1, int32(maxBytes)
 	req.SessionEpoch = -1 // take no place in the broker's cache of sessions
 	for name, ids := range byTopic(batch) {
 		topic := kmsg.FetchRequestTopic{Topic: name}
 		for _, id := range ids {
-			log := logs[Partition{Topic: name, ID: id}]
+			offset, limit := place(Partition{Topic: name, ID: id})
 			p := kmsg.NewFetchRequestTopicPartition()
-			p.Partition, p.FetchOffset, p.PartitionMaxBytes = id, log.offset(), int32(log.limit)
+			p.Partition, p.FetchOffset, p.PartitionMaxBytes = id, offset, int32(limit)
 			topic.Partitions = append(topic.Partitions, p)
 		}
 		req.Topics = append(req.Topics, topic)

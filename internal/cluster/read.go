@@ -200,26 +200,6 @@ func (r *reader) whyEmpty(ctx context.Context, p piece) error {
 	return errNoRecords
 }
 
-func newFetchRequest(batch []Partition, uncommitted bool, maxBytes int64, place func(Partition) (offset, limit int64)) kmsg.Request {
-	req := kmsg.NewPtrFetchRequest()
-	if !uncommitted {
-		req.IsolationLevel = readCommitted
-	}
-	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = fetchWaitMillis, 1, int32(maxBytes)
-	req.SessionEpoch = -1 // take no place in the broker's cache of sessions
-	for name, ids := range byTopic(batch) {
-		topic := kmsg.FetchRequestTopic{Topic: name}
-		for _, id := range ids {
-			offset, limit := place(Partition{Topic: name, ID: id})
-			p := kmsg.NewFetchRequestTopicPartition()
-			p.Partition, p.FetchOffset, p.PartitionMaxBytes = id, offset, int32(limit)
-			topic.Partitions = append(topic.Partitions, p)
-		}
-		req.Topics = append(req.Topics, topic)
-	}
-	return upTo{req, 12}
-}
-
 func (r *reader) unpackRound(ctx context.Context, round []piece) {
 	var workers errgroup.Group
 	workers.SetLimit(1)

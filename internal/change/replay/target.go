@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/tidemark/internal/change"
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/text"
 )
@@ -55,8 +56,8 @@ func (r *Replayer) describe(ctx context.Context, request Request, name string) (
 	defer cancel()
 	topic, err := r.Cluster.FindTopic(ctx, name)
 	switch {
-	case change.IsInternalTopic(name) || topic.IsInternal:
-		return nil, fmt.Errorf("topic %q is internal to Kafka, and takes no copies", name)
+	case change.IsInternalTopic(name) || topic.IsInternal || name == journal.TopicName:
+		return nil, fmt.Errorf("topic %q is internal to Kafka or Tidemark, and takes no copies", name)
 	case err != nil:
 		return nil, err
 	case topic.ErrorCode != 0:
