@@ -54,6 +54,14 @@ func TestTopicsAndRecords(t *testing.T) {
 	expectSurface(t, "json-topics", s.fields)
 }
 
+func TestJournal(t *testing.T) {
+	s := newScene(t)
+	s.run("journal share --execute -o json")
+	s.run("group delete --match m* --idle-for 1d --reason unused --execute -o json")
+	s.run("group history -o json")
+	expectSurface(t, "json-journal", s.fields)
+}
+
 func TestClusters(t *testing.T) {
 	s := newScene(t)
 	file := "clusters: [{name: prod, bootstrap_servers: '" + s.broker.Addr() + "'}]"

@@ -28,6 +28,7 @@ var fixtures = map[string]string{
 	"testdata/v1/0000000001.commits":  "dfe745b961bd00e3",
 	"testdata/v1/0000000002.commits":  "1d9550c5708a8514",
 	"testdata/v1/kept.commits":        "bf2606bb079c3311",
+	"testdata/topic-v1.jsonl":         "b9409b75a68e0da0",
 	"testdata/backup-v1.json":         "adea5d2223ddd4d1",
 	"testdata/saved-record-v1.json":   "a67a13fc7889c865",
 }

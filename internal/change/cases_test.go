@@ -1,6 +1,7 @@
 package change_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -23,6 +24,18 @@ func TestCases(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			run(changetest.New(t, brokertest.Start(t).Addr()), "billing")
+		})
+	}
+}
+
+func TestSharedCases(t *testing.T) {
+	t.Parallel()
+	for name, run := range changetest.SharedCases {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := changetest.New(t, brokertest.Start(t).Addr())
+			b.ShareJournal()
+			run(b, "billing")
 		})
 	}
 }
@@ -91,5 +104,15 @@ func TestACommitThatIsNeverAnsweredIsRetriedOnANewConnection(t *testing.T) {
 	fake.ControlKey(kmsg.OffsetCommit.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) { return nil, nil, true })
 	if result, err := b.Apply(t.Context(), plan); err != nil || !result.Unanswered {
 		t.Fatalf("got %+v, %v", result, err)
+	}
+}
+
+// The fake has no offsets topic.
+func TestAGroupWhoseIdleTimeIsNotKnownIsNotIdle(t *testing.T) {
+	_, b := start(t)
+	b.Now = func() time.Time { return time.Now().Add(1000 * time.Hour) }
+	plans, _, err := b.PlanMatching(t.Context(), change.Selection{IdleFor: time.Hour}, change.Request{Action: change.Delete{}})
+	if len(plans) > 0 || !errors.Is(err, change.ErrIdleUnknown) {
+		t.Fatalf("got %d plans, %v", len(plans), err)
 	}
 }

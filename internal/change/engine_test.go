@@ -46,6 +46,13 @@ func TestUndoRestoresEverything(t *testing.T) {
 	changetest.New(t, addr).UndoRestoresEverything("random", *seeds)
 }
 
+func TestUndoRestoresEverythingFromAnyMachine(t *testing.T) {
+	t.Parallel()
+	b := changetest.New(t, brokertest.Start(t, brokertest.WithTopic("random", changetest.Partitions)).Addr())
+	b.ShareJournal()
+	b.UndoRestoresEverything("random", max(8, *seeds/2))
+}
+
 func TestOutcomesCarryKafkasCodes(t *testing.T) {
 	fake, b := start(t)
 	plan := b.MustPlan("billing", change.Reset{Scope: orders, Mode: change.ToLatest()})

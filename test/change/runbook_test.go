@@ -37,6 +37,9 @@ func TestRunbook(t *testing.T) {
 	maps.Copy(jobs, recordJobs)
 	for _, section := range strings.Split(string(page), "\n## ")[1:] {
 		job, _, _ := strings.Cut(section, " ")
+		if job == "Clean" {
+			continue // It chooses among all groups, so TestManyGroupsAndSharing runs it on clusters of its own.
+		}
 		t.Run(job, func(t *testing.T) {
 			onBoth(t, func(t *testing.T, s *scene) {
 				states := jobs[job](s)

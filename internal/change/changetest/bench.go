@@ -46,10 +46,7 @@ func New(t testing.TB, bootstrap string) *Bench {
 	b.Client = connect(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
 	b.Admin = kadm.NewClient(b.Client)
 	faulty := connect(kgo.Dialer(b.Wire.dial))
-	b.Engine = &change.Engine{
-		Cluster: cluster.New(faulty, cluster.Options{RequestTimeout: patience}),
-		Journal: journal.At(b.StateDir), Now: time.Now, Timeout: patience,
-	}
+	b.Engine = change.NewEngine(cluster.New(faulty, cluster.Options{RequestTimeout: patience}), journal.At(b.StateDir), time.Now, patience)
 	return b
 }
 
@@ -117,7 +114,7 @@ func (b *Bench) Expect(group string, want Commits) {
 	}
 }
 
-// History returns the journal's entries.
+// History returns the entries of the bench's own journal.
 func (b *Bench) History() []journal.Entry {
 	b.t.Helper()
 	history, err := b.Journal.Read()

@@ -195,7 +195,7 @@ func (b *Bench) nearName(name string) {
 	hint := fmt.Sprintf("Did you mean group %q?", name+"-checkout")
 	b.expectWarning(name+"-chekout", toEnd, hint, true)
 	b.expectWarning(name+"-shipping", toEnd, "Did you mean", false)
-	b.expectWarning(name+"-console-*", toEnd, "not as a pattern", true)
+	b.expectWarning(name+"-console-*", toEnd, "With --match", true)
 	for _, action := range []change.Action{change.Delete{}, change.Reset{Scope: change.Scope{Committed: true}, Mode: change.ToLatest()}} {
 		_, err := b.PlanAll(b.t.Context(), change.Request{Group: name + "-chekout", Action: action})
 		b.expectError(err, hint)

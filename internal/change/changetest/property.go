@@ -1,6 +1,7 @@
 package changetest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -25,10 +26,17 @@ const (
 )
 
 // UndoRestoresEverything runs a history for each seed on an empty topic: random
-// changes, reruns and undos under random faults and kills, each checked against
+// changes, batches, reruns and undos under random faults and kills, each checked against
 // what it reported, then undos until none is left, which must bring back the first
 // state. Backup then restore must be the identity. It uses the nameless group.
+//
+// If the cluster shares its journal, each step is taken on one of two machines, and the
+// last undos on a third that has made no change.
 func (b *Bench) UndoRestoresEverything(topic string, seeds uint64) {
+	found, err := b.Journal.Topic(b.t.Context(), b.Cluster)
+	b.Must(err)
+	shared := found != nil
+	b.Wire.OnProduce(func() Fate { return Deliver })
 	start := time.Now().Add(-time.Hour)
 	for p := range int32(Partitions) {
 		b.Fill(topic, p, records, start)
@@ -40,6 +48,9 @@ func (b *Bench) UndoRestoresEverything(topic string, seeds uint64) {
 		h := &history{Bench: b, Rand: rand.New(rand.NewPCG(seed, 0)), topic: topic, start: start, seen: seen}
 		prefix := fmt.Sprintf("%s-%d", topic, seed)
 		odd := []string{"", prefix + strings.Repeat("n", longest-len(prefix)), prefix + "\x00\n\x1b\u0085\ufeff,\"größe🙂 ", " " + prefix}
+		if h.machines = []*journal.Journal{b.Journal}; shared {
+			h.machines, odd[0] = append(h.machines, journal.At(b.t.TempDir())), prefix // The topic remembers the last seed.
+		}
 		h.groups = []string{odd[seed%4], prefix + "-plain", prefix + "-new"}
 		h.run()
 	}
@@ -52,10 +63,11 @@ func (b *Bench) UndoRestoresEverything(topic string, seeds uint64) {
 type history struct {
 	*Bench
 	*rand.Rand
-	topic  string
-	start  time.Time
-	groups []string
-	seen   map[journal.Status]int
+	topic    string
+	start    time.Time
+	groups   []string
+	machines []*journal.Journal
+	seen     map[journal.Status]int
 }
 
 func (h *history) run() {
@@ -67,6 +79,10 @@ func (h *history) run() {
 		first[group] = h.State(group)
 	}
 	for range 10 {
+		if h.Journal = h.machine(); h.IntN(4) == 0 {
+			h.batch()
+			continue
+		}
 		r := change.Request{Group: h.group(), Action: h.randomAction()}
 		for range 1 + h.IntN(3)/2 {
 			// Many random requests make no sense, such as a skip with no commit.
@@ -75,11 +91,51 @@ func (h *history) run() {
 			}
 		}
 	}
+	if len(h.machines) > 1 {
+		h.Journal = journal.At(h.t.TempDir())
+	}
 	for _, group := range h.groups {
 		h.undoAll(group)
 		h.Expect(group, first[group])
 	}
 	h.backupThenRestore(first)
+}
+
+func (h *history) machine() *journal.Journal { return h.machines[h.IntN(len(h.machines))] }
+
+// batch changes every group that it can. Half the time it then undoes the batch, which must bring all back.
+func (h *history) batch() {
+	before := map[string]Commits{}
+	var plans []*change.Plan
+	for _, group := range h.groups {
+		before[group] = h.State(group)
+		action := h.randomAction()
+		_, undoes := action.(change.Undo)
+		// Kafka cannot bring back a group that had no commits.
+		if p, err := h.Plan(h.t.Context(), change.Request{Group: group, Action: action}); err == nil && !undoes && (before[group] == nil || len(before[group]) > 0) {
+			plans = append(plans, p)
+		}
+	}
+	batch, changed := 0, false
+	for a := range h.NewBatch().Apply(h.t.Context(), plans) {
+		if a.Result == nil || a.Result.Batch != cmp.Or(batch, a.Result.ID) {
+			h.t.Fatalf("in batch %d: %+v, %v", batch, a.Result, a.Err)
+		}
+		batch, changed = a.Result.Batch, changed || a.Result.Changed
+		h.checkReport(a.Plan, a.Result)
+	}
+	h.t.Logf("batch %d of %d", batch, len(plans))
+	if h.Journal = h.machine(); !changed || h.IntN(2) == 0 {
+		return
+	}
+	undos, _, err := h.PlanUndoBatch(h.t.Context(), batch, change.Request{})
+	h.Must(err)
+	for a := range h.NewBatch().Apply(h.t.Context(), undos) {
+		h.Must(a.Err)
+	}
+	for group, want := range before {
+		h.Expect(group, want)
+	}
 }
 
 func (h *history) undoAll(group string) {
@@ -173,7 +229,7 @@ func (h *history) applyUnderFault(p *change.Plan) {
 		{Deliver}, {Deliver}, {Deliver}, {LoseRequest}, {LoseReply},
 		{LoseReply, Deliver}, {LoseRequest, Deliver}, {Deliver, LoseRequest}, {LoseReply, LoseRequest},
 	}[h.IntN(9)]
-	killed := h.IntN(5) == 0
+	killed := h.IntN(5) == 0 && len(h.machines) == 1 // A shared entry has a case of its own.
 	r := p.Report(nil, nil)
 	h.t.Logf("%.20q: %s %.60s, fates %v, killed %t", r.Group, r.Action, r.Summary, fates, killed)
 

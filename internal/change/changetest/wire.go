@@ -25,8 +25,9 @@ const (
 
 // Wire lies between the engine and the brokers.
 type Wire struct {
-	hook atomic.Pointer[func() Fate]
-	held atomic.Pointer[wireConn]
+	hook        atomic.Pointer[func() Fate]
+	produceHook atomic.Pointer[func() Fate]
+	held        atomic.Pointer[wireConn]
 }
 
 // Release delivers the request that was held, and waits for the broker's reply.
@@ -53,6 +54,9 @@ func (w *Wire) OnWrite(hook func() Fate) {
 	}
 }
 
+// OnProduce takes the requests that produce records away from the hook of OnWrite.
+func (w *Wire) OnProduce(hook func() Fate) { w.produceHook.Store(&hook) }
+
 func (w *Wire) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, network, address)
 	if err != nil {
@@ -78,9 +82,13 @@ func (c *wireConn) Close() error {
 // Write relies on the client writing each request in one piece.
 func (c *wireConn) Write(request []byte) (int, error) {
 	fate := Deliver
-	switch kmsg.Key(binary.BigEndian.Uint16(request[4:])) {
+	switch key := kmsg.Key(binary.BigEndian.Uint16(request[4:])); key {
 	case kmsg.OffsetCommit, kmsg.OffsetDelete, kmsg.DeleteGroups, kmsg.Produce:
-		if hook := c.wire.hook.Load(); hook != nil {
+		hook := c.wire.hook.Load()
+		if own := c.wire.produceHook.Load(); key == kmsg.Produce && own != nil {
+			hook = own
+		}
+		if hook != nil {
 			fate = (*hook)()
 		}
 	}

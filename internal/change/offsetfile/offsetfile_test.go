@@ -210,3 +210,12 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestAVersionThatIsNoWholeNumberIsNamed(t *testing.T) {
+	for _, version := range []string{`"1"`, "1.0"} {
+		_, err := Read(strings.NewReader(`{"format": "tidemark-offsets", "version": ` + version + `, "groups": []}`))
+		if err == nil || !strings.Contains(err.Error(), `write "version": 1`) {
+			t.Errorf("%s: %v", version, err)
+		}
+	}
+}
