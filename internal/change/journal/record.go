@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"example.com/tidemark/internal/text"
@@ -122,9 +123,9 @@ func outcomeRecord(e *Entry) record {
 func (r record) key() []byte { return fmt.Appendf(nil, "%s/%s/%d", r.Token, r.Kind, r.Part) }
 
 var (
-	validToken   = regexp.MustCompile(`^[A-Z0-9]{8,64}$`)
-	validAction  = regexp.MustCompile(`^[a-z-]{1,32}$`)
-	validTopic   = regexp.MustCompile(`^[\w.-]{1,249}$`)
+	validToken   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Z0-9]{8,64}$`) })
+	validAction  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z-]{1,32}$`) })
+	validTopic   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.-]{1,249}$`) })
 	validTopicID = regexp.MustCompile(`^([\w-]{22})?$`)
 )
 
@@ -139,7 +140,7 @@ func decodeRecord(value []byte) (r record, err error) {
 		return r, tooNew(r.Version, recordVersion)
 	case err != nil:
 		return r, fmt.Errorf("it is not a journal record: %.200s", text.Safe(err.Error()))
-	case r.Version < 1 || !validToken.MatchString(r.Token):
+	case r.Version < 1 || !validToken().MatchString(r.Token):
 		return r, errors.New("it is not a journal record: it has no version or no token")
 	case r.Kind == kindOutcome && r.Outcome != nil:
 		return r, r.Outcome.check()
@@ -158,7 +159,7 @@ func (h *heading) check() error {
 	switch {
 	case max(len(h.User), len(h.Host)) > maxName || len(h.Summary) > maxSummary || len(h.Reason) > MaxReason || len(h.Group) > maxString:
 		return errors.New("one of its texts is too long")
-	case !validAction.MatchString(h.Action) || !validToken.MatchString(h.Command) || h.Time.IsZero() || h.Time.UTC().Year() > 9999 || h.Time.UTC().Year() < 1:
+	case !validAction().MatchString(h.Action) || !validToken().MatchString(h.Command) || h.Time.IsZero() || h.Time.UTC().Year() > 9999 || h.Time.UTC().Year() < 1:
 		return errors.New("it has no valid action, command or time")
 	case h.Undoes != 0 && h.Action != ActionUndo:
 		return errors.New("it reverses a change, but is no undo")
@@ -174,7 +175,7 @@ func (o *outcome) check() error {
 }
 
 func (p Partition) possible() bool {
-	return validTopic.MatchString(p.Topic) && validTopicID.MatchString(p.TopicID) && p.Partition >= 0 && p.Old.possible() && p.New.possible()
+	return validTopic().MatchString(p.Topic) && validTopicID.MatchString(p.TopicID) && p.Partition >= 0 && p.Old.possible() && p.New.possible()
 }
 
 func (c *Commit) possible() bool { return c == nil || c.Offset >= 0 && len(c.Metadata) <= maxString }

@@ -1,5 +1,6 @@
-// Package pacer lets a small heap grow further between collections. A busy broker keeps only a few
-// MiB, and Go's default would have it collect dozens of times a second.
+// Package pacer lets a small heap grow further between collections, and a large one less. A busy
+// broker keeps only a few MiB, and Go's default would have it collect dozens of times a second.
+// A monitor of a large cluster is idle between samples, and is sized by its peak.
 package pacer
 
 import (
@@ -31,6 +32,8 @@ func growthPercent(liveBytes uint64) int {
 		return 400
 	case liveBytes < 12<<20:
 		return 200
+	case liveBytes < 32<<20:
+		return 100
 	}
-	return 100
+	return 30
 }

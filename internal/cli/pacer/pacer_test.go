@@ -20,7 +20,10 @@ func TestTheCollectorsPaceFollowsTheHeap(t *testing.T) {
 	}
 	Start()
 	await(400)
-	large := make([]byte, 32<<20)
+	middling := make([]byte, 16<<20)
 	await(100)
+	large := make([]byte, 32<<20)
+	await(30)
+	runtime.KeepAlive(middling)
 	runtime.KeepAlive(large)
 }
