@@ -71,7 +71,7 @@ func compareDescribe(b *testing.B, e *estate, scope string, rows int, target flo
 
 func compareStatus(b *testing.B, e *estate) {
 	const near, far = "no delay", "10 ms each way"
-	command := harness.Tidemark(b, "status", "--window", "0", "-b", e.far.Addr().String())
+	command := harness.Tidemark(b, "status", "--all", "--window", "0", "-b", e.far.Addr().String())
 	status := func(name string, delay time.Duration) contender {
 		return contender{name: name, warmUp: jvmWarmUp / 4, run: func() figures {
 			e.far.SetDelay(delay)
