@@ -8,7 +8,7 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)
 # Where .ci/install-linters puts what "make lint" runs.
 export LINTERS := $(CACHE)/tidemark-lint
 
-.PHONY: build test race lint compat franzgo fuzz undo powercut scale bench soak
+.PHONY: build test race lint compat oldkafka franzgo fuzz undo powercut scale bench soak
 
 build:
 	go build -o bin/tidemark ./cmd/tidemark
@@ -28,6 +28,11 @@ lint:
 # binary under test has changed, hence -count=1.
 compat:
 	go -C test test -count=1 -p 2 -parallel 4 -timeout 20m ./...
+
+# The tools, and the drop-in beside Kafka's own tool, on older releases of Apache Kafka.
+OLD_KAFKA ?= 2.4.1 2.8.2 3.9.1
+oldkafka:
+	set -e; for release in $(OLD_KAFKA); do go -C test test -count=1 -p 1 -timeout 20m ./oldkafka ./dropin -kafka $$release; done
 
 # franz-go's own integration tests, against the embedded broker.
 franzgo:

@@ -31,6 +31,8 @@ func (e *Engine) Review(ctx context.Context, plans ...*Plan) {
 	e.AddWarnings(ctx, plans...)
 }
 
+func addsOrRemoves(s Step) bool { return (s.Old == nil) != (s.New == nil) }
+
 // AddWarnings looks for signs that a plan will not have the effect wanted. Each
 // is a guess, so none refuses a plan, and what cannot be read gives no warning.
 func (e *Engine) AddWarnings(ctx context.Context, plans ...*Plan) {
@@ -48,6 +50,9 @@ func (e *Engine) AddWarnings(ctx context.Context, plans ...*Plan) {
 	for _, p := range plans {
 		if _, resets := p.request.Action.(Reset); resets && p.createsGroup() {
 			p.warn(nearName(p.found.name, groups()))
+		}
+		if !p.createsGroup() && !p.deletesGroup && slices.ContainsFunc(p.steps, addsOrRemoves) && e.Cluster.Lacks(ctx, cluster.DeletesCommits) {
+			p.warn("A broker before Kafka 2.4 cannot delete a commit. Where this change or its undo removes one, the offset -1 is stored, which clients read as no commit.")
 		}
 		if p.undoes == 0 && !p.deletesGroup {
 			p.warn(p.found.leftUndone(topics()))

@@ -113,6 +113,9 @@ var writingCommands = []string{
 	"topic create other",
 	"topic delete orders",
 	"produce orders",
+	"journal share --execute",
+	"topic alter orders --set retention.ms=1000000000",
+	"replay orders:0 --from-offset 0 --until-offset 2 --to-topic dead --execute",
 	"consume orders --group billing --max 1",
 	"consume orders -X group.id=billing --max 1",
 }

@@ -81,6 +81,7 @@ func listGroups(ctx context.Context, client *clientFlags, states []string, many 
 	if found.Groups, err = matchListed(found.Groups, selection); err != nil {
 		return errors.Join(append(found.Gaps, err)...)
 	}
+	c.AddStates(listCtx, &found)
 	listing := newGroupListing(found, states)
 	client.app.warnAll(listing.addActivity(ctx, client.engine(c, nil), selection))
 	if client.json() {
@@ -164,8 +165,7 @@ func newGroupListing(found cluster.Listing, states []string) groupListing {
 		if g.State != "" {
 			group.State = &g.State
 		}
-		// An old broker does not tell the state, so any of its groups may match.
-		if len(states) == 0 || g.State == "" || containsFold(states, g.State) {
+		if len(states) == 0 || containsFold(states, g.State) {
 			listing.Groups = append(listing.Groups, group)
 		}
 	}

@@ -34,6 +34,9 @@ func (c *Cluster) CreateTopic(ctx context.Context, t NewTopic) (layout kmsg.Meta
 	if err := c.Writable(ctx); err != nil {
 		return layout, false, err
 	}
+	if t, err = c.withDefaultLayout(ctx, t); err != nil {
+		return layout, false, err
+	}
 	results, err := kadm.NewClient(c.client).CreateTopics(ctx, t.Partitions, t.ReplicationFactor, t.Settings, t.Name)
 	if err != nil {
 		return layout, false, fmt.Errorf("topic %q may or may not have been created: %w", t.Name, c.opts.Explain(err))

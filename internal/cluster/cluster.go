@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/tidemark/internal/connect"
 )
@@ -34,10 +35,12 @@ type Cluster struct {
 	target *connect.Target // nil unless it came from Open
 
 	writable    atomic.Bool
+	versions    atomic.Pointer[kmsg.ApiVersionsResponse]
 	discovering sync.Mutex
 	responsive  atomic.Pointer[kgo.Broker] // the last to answer a request that any broker may
 
 	mu           sync.Mutex
+	id           string
 	outages      map[int32]*outage
 	brokers      map[int32]Broker
 	topics       map[string]Topic
@@ -99,6 +102,7 @@ type Broker struct {
 	ID   int32
 	Host string
 	Port int32
+	Rack string // if Metadata gave one
 }
 
 // Addr returns host:port.

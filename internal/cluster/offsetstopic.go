@@ -140,7 +140,7 @@ func (c *Cluster) ReadOffsetsTail(ctx context.Context, groups []string, budget i
 	}
 	homes := make(map[string]Partition, len(groups))
 	for _, name := range groups {
-		homes[name] = OffsetsPartition(name, count)
+		homes[name] = c.HomeOf(name, count)
 	}
 	tails := c.readBackwards(ctx, slices.Collect(maps.Values(homes)), budget, func(r *kgo.Record) {
 		if group, ok := GroupOfKey(r.Key); ok && homes[string(group)] == (Partition{Topic: OffsetsTopic, ID: r.Partition}) {

@@ -57,7 +57,7 @@ func (c *Cluster) Metadata(ctx context.Context, topics ...string) (Metadata, err
 	}
 	m := Metadata{ClusterID: deref(resp.ClusterID), Topics: make(answers[string, Topic], len(topics))}
 	for _, b := range resp.Brokers {
-		m.Brokers = append(m.Brokers, Broker{ID: b.NodeID, Host: b.Host, Port: b.Port})
+		m.Brokers = append(m.Brokers, Broker{ID: b.NodeID, Host: b.Host, Port: b.Port, Rack: deref(b.Rack)})
 	}
 	slices.SortFunc(m.Brokers, func(a, b Broker) int { return int(a.ID - b.ID) })
 	for _, t := range resp.Topics {
@@ -81,6 +81,7 @@ func topicFrom(t kmsg.MetadataResponseTopic) Topic {
 func (c *Cluster) remember(m Metadata) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.id = m.ClusterID
 	for _, b := range m.Brokers {
 		c.brokers[b.ID] = b
 	}

@@ -78,7 +78,8 @@ func (w *GroupWriter) DeleteCommits(ctx context.Context, partitions []Partition)
 	for i, p := range partitions {
 		none[i] = Commit{Partition: p, Offset: -1, LeaderEpoch: -1}
 	}
-	if w.group == "" { // Kafka refuses OffsetDelete for this name. Every client reads -1 as no commit.
+	// Kafka refuses OffsetDelete for the empty name, and lacks it before 2.4. Every client reads -1 as no commit.
+	if w.group == "" || len(none) > 0 && w.cluster.Lacks(ctx, DeletesCommits) {
 		return w.Commit(ctx, none, nil)
 	}
 	return w.inParts(none, func(part []Commit, codes map[Partition]int16) error {

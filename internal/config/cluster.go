@@ -11,6 +11,8 @@ import (
 	"sync"
 	"unicode"
 
+	"golang.org/x/text/unicode/norm"
+
 	"example.com/tidemark/internal/text"
 )
 
@@ -37,7 +39,8 @@ func (f *File) ClusterNames() []string {
 // Cluster finds a cluster by its name.
 func (f *File) Cluster(name string) (Cluster, error) {
 	names := f.ClusterNames()
-	if i := slices.Index(names, name); i >= 0 {
+	// An editor and a terminal may spell an accent differently.
+	if i := slices.IndexFunc(names, func(n string) bool { return norm.NFC.String(n) == norm.NFC.String(name) }); i >= 0 {
 		return f.Clusters[i], nil
 	}
 	switch near, found := text.Nearest(name, names); {
@@ -65,7 +68,7 @@ func (p Place) CheckClusterNames(names []string) error {
 	return nil
 }
 
-var clusterName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\d_][\pL\d_ .-]{0,39}$`) })
+var clusterName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\d_][\pL\pM\d_ .-]{0,39}$`) })
 
 // checkClusters is part of loading, since every command depends on it for its choice of cluster.
 func (f *File) checkClusters() error {

@@ -27,6 +27,16 @@ func TestMistakesInClustersNameTheirLine(t *testing.T) {
 	}
 }
 
+func TestANameIsFoundHoweverItsAccentsAreSpelt(t *testing.T) {
+	file, err := load(t, "clusters: [{name: zu\u0308rich, bootstrap_servers: kafka}]")
+	if err == nil {
+		_, err = file.Cluster("z\u00fcrich")
+	}
+	if err != nil {
+		t.Error(err)
+	}
+}
+
 func TestTheFileIsFoundByFlagThenVariableThenTheUsersDirectory(t *testing.T) {
 	env := map[string]string{"XDG_CONFIG_HOME": t.TempDir()}
 	getenv := func(name string) string { return env[name] }

@@ -37,7 +37,11 @@ func (l *login) awsIdentity() awsIdentity {
 	for _, tuning := range []string{"awsDebugCreds", "awsMaxRetries", "awsMaxBackOffTimeMs"} {
 		l.option(tuning)
 	}
+	l.switchedOn("awsAddDefaultProviders") // The default chain is never a fallback for a profile or a role.
 	options := []func(*awsconfig.LoadOptions) error{awsconfig.WithSharedConfigProfile(l.option("awsProfileName"))}
+	if l.switchedOn("awsShouldUseFips") {
+		options = append(options, awsconfig.WithUseFIPSEndpoint(aws.FIPSEndpointStateEnabled))
+	}
 	if id := l.option("awsRoleAccessKeyId"); id != "" {
 		options = append(options, awsconfig.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(
 			id, l.secret(l.option("awsRoleSecretAccessKey")), l.secret(l.option("awsRoleSessionToken")))))

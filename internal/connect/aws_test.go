@@ -80,3 +80,11 @@ func TestMSKIAMFailures(t *testing.T) {
 	t.Setenv("AWS_REGION", "")
 	wantError(t, try(t, broker.address, iamFile("")), "set AWS_REGION")
 }
+
+func TestTheDefaultsOfMSKsLoginModuleMayBeSpeltOut(t *testing.T) {
+	useFakeAWSKeys(t)
+	const file = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=AWS_MSK_IAM\nsasl.jaas.config=software.amazon.msk.auth.iam.IAMLoginModule required "
+	startLoginServer(t).login(t, file+`awsAddDefaultProviders="false" awsShouldUseFips="false";`)
+	_, err := load(t, "", file+"awsShouldUseFips=perhaps;")
+	wantError(t, err, "awsShouldUseFips must be true or false")
+}

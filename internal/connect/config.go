@@ -148,6 +148,9 @@ func splitList(value string) []string {
 // resolve expands ~, and looks beside the settings file for what a relative
 // path does not find in the working directory.
 func (c *config) resolve(path string) string {
+	if path == "" {
+		return ""
+	}
 	if strings.HasPrefix(filepath.ToSlash(path), "~/") {
 		if home := cmp.Or(c.getenv("HOME"), c.getenv("USERPROFILE")); home != "" {
 			return filepath.Join(home, path[1:])

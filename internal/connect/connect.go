@@ -129,6 +129,11 @@ func (s *Settings) diagnose(ctx context.Context, address string, err error) *exp
 		}
 	case s.tls == nil && e.stage == greeting && speaksTLS(ctx, address):
 		e.text = address + " expects TLS; set security.protocol to SSL or SASL_SSL"
+	case e.stage == handshaking && (isTLSAlert(e) || isClosed(e)):
+		if suite := rsaKeyExchangeOnly(ctx, address); suite != "" {
+			e.text = address + " offers only RSA key exchange, which has no forward secrecy; " +
+				"enable an ECDHE suite there, or allow it with ssl.cipher.suites=" + suite
+		}
 	}
 	return e
 }
@@ -146,11 +151,32 @@ func (s *Settings) enabledMechanisms(ctx context.Context, address string) []stri
 	return resp.SupportedMechanisms
 }
 
-// speaksTLS starts a handshake and trusts nothing: being shown a certificate,
-// or refused in TLS's own terms, is the answer.
+// probeTLS starts a handshake, trusts nothing, and stops once it is shown a certificate.
+// It returns the suite that the server chose, or 0.
+func probeTLS(ctx context.Context, address string, suites ...uint16) (chosen uint16, err error) {
+	dialer := tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true, CipherSuites: suites, VerifyConnection: func(state tls.ConnectionState) error {
+		chosen = state.CipherSuite
+		return errors.New("a certificate was shown")
+	}}}
+	_, err = dialer.DialContext(ctx, "tcp", address)
+	return chosen, err
+}
+
+// speaksTLS takes a refusal in TLS's own terms for a yes.
 func speaksTLS(ctx context.Context, address string) bool {
-	shown := errors.New("a certificate was shown")
-	dialer := tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(tls.ConnectionState) error { return shown }}}
-	_, err := dialer.DialContext(ctx, "tcp", address)
-	return errors.Is(err, shown) || isTLSAlert(err)
+	chosen, err := probeTLS(ctx, address)
+	return chosen != 0 || isTLSAlert(err)
+}
+
+// rsaKeyExchangeOnly names a suite of a server that takes none of Go's usual ones, but one of these.
+func rsaKeyExchangeOnly(ctx context.Context, address string) string {
+	if usual, _ := probeTLS(ctx, address); usual != 0 {
+		return ""
+	}
+	chosen, _ := probeTLS(ctx, address, tls.TLS_RSA_WITH_AES_256_GCM_SHA384, tls.TLS_RSA_WITH_AES_128_GCM_SHA256,
+		tls.TLS_RSA_WITH_AES_256_CBC_SHA, tls.TLS_RSA_WITH_AES_128_CBC_SHA, tls.TLS_RSA_WITH_AES_128_CBC_SHA256)
+	if chosen == 0 {
+		return ""
+	}
+	return tls.CipherSuiteName(chosen)
 }

@@ -126,7 +126,7 @@ func (s *Settings) dial(ctx context.Context, network, address string) (net.Conn,
 
 func (s *Settings) tlsFor(address string, a *attempt) *tls.Config {
 	host, _, _ := net.SplitHostPort(address) // it has just been dialled
-	config := forHost(s.tls, host)
+	config := forHost(s.tls.latest(), host)
 	config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		a.offer(noneToSend)
 		for _, certificate := range config.Certificates {

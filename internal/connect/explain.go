@@ -120,13 +120,18 @@ func handshakeProblem(p progress, err error) string {
 	case isTimeout(err):
 		return "accepted the connection, but did not answer the TLS handshake in time; it may be frozen, or not a TLS port"
 	}
+	if strings.Contains(err.Error(), "protocol version") {
+		return "failed the TLS handshake: it takes none of our versions; it needs TLS 1.2 or 1.3, and ssl.enabled.protocols must allow that"
+	}
 	return "failed the TLS handshake: " + err.Error()
 }
 
 func certificateProblem(err error) string {
 	if unknown, ok := errors.AsType[x509.UnknownAuthorityError](err); ok && unknown.Cert != nil {
-		if algorithm := unknown.Cert.SignatureAlgorithm; algorithm == x509.SHA1WithRSA || algorithm == x509.ECDSAWithSHA1 {
-			return fmt.Sprintf("has a certificate signed with %s, which is no longer safe", algorithm)
+		// For a certificate further up the chain, only the text tells.
+		if algorithm := unknown.Cert.SignatureAlgorithm; algorithm == x509.SHA1WithRSA || algorithm == x509.ECDSAWithSHA1 || strings.Contains(err.Error(), "insecure algorithm") {
+			return "has a certificate signed with SHA-1 or MD5, which is no longer safe; have it reissued with SHA-256, " +
+				"or until then put the broker's own certificate in ssl.truststore.location or ssl.ca.location"
 		}
 		return fmt.Sprintf("has a certificate from an unknown CA (%s); name that CA in ssl.truststore.location or ssl.ca.location", unknown.Cert.Issuer)
 	}
@@ -181,7 +186,7 @@ func (s *Settings) loginProblem(address string, err error) string {
 	case s.login == nil && closedAtOnce:
 		return address + " hung up on the first request, as a broker does that wants a login; set security.protocol to SASL_SSL or SASL_PLAINTEXT"
 	case s.login == nil && isClosed(err):
-		return address + " closed the connection"
+		return address + " closed the connection; if it wants a login, set security.protocol to SASL_SSL or SASL_PLAINTEXT"
 	case s.login == nil:
 		return address + ": " + err.Error()
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
@@ -221,8 +226,14 @@ func isTimeout(err error) bool {
 	return ok && failed.Timeout()
 }
 
+// Windows has numbers of its own for a connection that was aborted or reset.
+const (
+	windowsAborted = syscall.Errno(10053)
+	windowsReset   = syscall.Errno(10054)
+)
+
 func isClosed(err error) bool {
-	return slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET, syscall.EPIPE},
+	return slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET, syscall.EPIPE, windowsAborted, windowsReset},
 		func(closed error) bool { return errors.Is(err, closed) })
 }
 

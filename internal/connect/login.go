@@ -2,7 +2,6 @@ package connect
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,7 +16,7 @@ import (
 
 const (
 	jaasKey          = "sasl.jaas.config"
-	mechanismsAdvice = "use PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM"
+	mechanismsAdvice = "use PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER, GSSAPI or AWS_MSK_IAM"
 )
 
 // login gathers credentials from sasl.jaas.config and from plain keys. It keeps
@@ -30,17 +29,12 @@ type login struct {
 }
 
 func (c *config) mechanism() (sasl.Mechanism, error) {
-	name := strings.ToUpper(c.get("sasl.mechanism"))
+	name := strings.ToUpper(cmp.Or(c.get("sasl.mechanism"), "GSSAPI"))
 	build, known := map[string]func(*login, string) sasl.Mechanism{
 		"PLAIN": (*login).password, "SCRAM-SHA-256": (*login).password, "SCRAM-SHA-512": (*login).password,
-		"OAUTHBEARER": (*login).bearer, "AWS_MSK_IAM": (*login).mskIAM,
+		"OAUTHBEARER": (*login).bearer, "AWS_MSK_IAM": (*login).mskIAM, "GSSAPI": (*login).gssapi,
 	}[name]
-	switch {
-	case name == "":
-		return nil, errors.New("sasl.mechanism is not set, which means Kerberos (GSSAPI), and that is not supported; " + mechanismsAdvice)
-	case name == "GSSAPI":
-		return nil, fmt.Errorf("%s=GSSAPI means Kerberos, which is not supported; %s", c.name("sasl.mechanism"), mechanismsAdvice)
-	case !known:
+	if !known {
 		return nil, c.refuseValue("sasl.mechanism", mechanismsAdvice)
 	}
 	l := &login{config: c}
@@ -70,7 +64,7 @@ func (l *login) expect(modules []string, handlers ...string) {
 		if l.module == "Krb5LoginModule" {
 			kind = "Kerberos login module"
 		}
-		l.fail(fmt.Errorf("%s: the %s %s is not supported with %s", l.name(jaasKey), kind, l.module, l.get("sasl.mechanism")))
+		l.fail(fmt.Errorf("%s: the %s %s is not supported with %s", l.name(jaasKey), kind, l.module, cmp.Or(l.get("sasl.mechanism"), "GSSAPI")))
 	}
 	for _, key := range []string{"sasl.login.callback.handler.class", "sasl.client.callback.handler.class"} {
 		if class := l.get(key); class != "" && !slices.Contains(handlers, className(class)) {

@@ -8,11 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sasl"
@@ -70,7 +70,7 @@ func (l *login) tokenSource() func(context.Context) (string, error) {
 		id:     l.credential("clientId", "oauth.client.id", "sasl.oauthbearer.client.credentials.client.id", "sasl.oauthbearer.client.id"),
 		secret: l.secret(l.credential("clientSecret", "oauth.client.secret", "sasl.oauthbearer.client.credentials.client.secret", "sasl.oauthbearer.client.secret")),
 		scope:  l.credential("scope", "oauth.scope", "sasl.oauthbearer.scope"),
-		url:    address, redact: l.redact, now: time.Now,
+		url:    address, redact: l.redact,
 	}
 	switch {
 	case err == nil && address.Scheme == "file":
@@ -93,7 +93,12 @@ func (l *login) tokenSource() func(context.Context) (string, error) {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Timeout:       credentialTimeout,
 	}
-	return e.token
+	cache := &tokenCache{fetch: e.token}
+	cache.backoff, err = l.millis("sasl.login.retry.backoff.ms", 100*time.Millisecond)
+	l.fail(err)
+	cache.retryFor, err = l.millis("sasl.login.retry.backoff.max.ms", credentialTimeout)
+	l.fail(err)
+	return cache.token
 }
 
 // endpointTLS is separate from the brokers' TLS, as it is in Java and librdkafka.
@@ -127,33 +132,20 @@ func tokenFile(path string) func(context.Context) (string, error) {
 	}
 }
 
-// tokenEndpoint gets tokens by the client credentials grant, and shares each
-// between connections for most of its life.
+// tokenEndpoint gets tokens by the client credentials grant.
 type tokenEndpoint struct {
 	url               *url.URL
 	id, secret, scope string
 	client            *http.Client
 	redact            func(string) string
-	now               func() time.Time
-
-	mu      sync.Mutex
-	current string
-	renewAt time.Time
 }
 
-func (e *tokenEndpoint) token(ctx context.Context) (string, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	asked := e.now()
-	if asked.Before(e.renewAt) {
-		return e.current, nil
-	}
+func (e *tokenEndpoint) token(ctx context.Context) (string, time.Duration, error) {
 	token, life, err := e.fetch(ctx)
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", e.url.Host, err)
+		err = fmt.Errorf("%s: %w", e.url.Host, err)
 	}
-	e.current, e.renewAt = token, asked.Add(life/5*4)
-	return token, nil
+	return token, life, err
 }
 
 func (e *tokenEndpoint) fetch(ctx context.Context) (token string, life time.Duration, err error) {
@@ -169,7 +161,9 @@ func (e *tokenEndpoint) fetch(ctx context.Context) (token string, life time.Dura
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	req.Header.Set("Accept", "application/json")
 	resp, err := e.client.Do(req)
-	if err != nil {
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" || isTimeout(err) || isClosed(err) {
+		return "", 0, passingError{withoutURL(err)}
+	} else if err != nil {
 		return "", 0, withoutURL(err)
 	}
 	defer resp.Body.Close()
@@ -183,7 +177,11 @@ func (e *tokenEndpoint) fetch(ctx context.Context) (token string, life time.Dura
 	_ = json.NewDecoder(io.LimitReader(resp.Body, maxTokenResponse)).Decode(&answer)
 	switch {
 	case resp.StatusCode != http.StatusOK:
-		return "", 0, errors.New(e.redact(fmt.Sprintf("HTTP %d %s %s", resp.StatusCode, cmp.Or(answer.Error, http.StatusText(resp.StatusCode)), answer.Description)))
+		err = errors.New(e.redact(fmt.Sprintf("HTTP %d %s %s", resp.StatusCode, cmp.Or(answer.Error, http.StatusText(resp.StatusCode)), answer.Description)))
+		if resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode >= http.StatusInternalServerError {
+			err = passingError{err}
+		}
+		return "", 0, err
 	case answer.Token == "":
 		return "", 0, errors.New("the answer holds no access_token")
 	}

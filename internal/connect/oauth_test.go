@@ -90,6 +90,24 @@ func TestTokenIsSharedWhileItLasts(t *testing.T) {
 	}
 }
 
+func TestAPassingFailureOfTheEndpointIsRetried(t *testing.T) {
+	t.Parallel()
+	var asked atomic.Int32
+	url := tokenServer(t, nil, func(w http.ResponseWriter, r *http.Request) {
+		switch asked.Add(1) {
+		case 1:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case 2:
+			w.WriteHeader(http.StatusTooManyRequests)
+		case 3:
+			panic(http.ErrAbortHandler)
+		default:
+			describeRequest(w, r)
+		}
+	})
+	startLoginServer(t).login(t, oauthLogin+oauthClient+endpointIs+url, "sasl.login.retry.backoff.ms=1")
+}
+
 func TestTokenFailures(t *testing.T) {
 	t.Parallel()
 	broker := startLoginServer(t)
@@ -108,7 +126,7 @@ func TestTokenFailures(t *testing.T) {
 		"http://" + refusingAddress(t) + "/?key=hunter2":             "connection refused",
 		"file:" + save(t, "\n"):                                      "is empty",
 	} {
-		err := try(t, broker.address, oauthLogin+oauthClient+endpointIs+url)
+		err := try(t, broker.address, oauthLogin+oauthClient+endpointIs+url, "sasl.login.retry.backoff.max.ms=10")
 		wantError(t, err, "cannot get an OAuth token: ")
 		wantError(t, err, want)
 	}

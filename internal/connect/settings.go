@@ -5,7 +5,6 @@ package connect
 
 import (
 	"cmp"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -48,7 +47,7 @@ type Settings struct {
 	seeds        []string
 	clusterID    string
 	setupTimeout time.Duration
-	tls          *tls.Config    // nil for plaintext
+	tls          *tlsFiles      // nil for plaintext
 	login        sasl.Mechanism // nil for none
 	attempts     attempts
 	warn         func(string)
@@ -86,7 +85,7 @@ func (s *Settings) secure() (err error) {
 	}
 	if !strings.HasSuffix(protocol, "SSL") {
 		c.warnUnused("ssl.", "security.protocol is "+protocol+", so the connection is not encrypted")
-	} else if s.tls, err = c.tlsConfig(); err != nil {
+	} else if s.tls, err = c.tlsFiles(); err != nil {
 		return err
 	}
 	if !strings.HasPrefix(protocol, "SASL") {

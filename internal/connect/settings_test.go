@@ -75,7 +75,7 @@ func TestPathsBesideTheFile(t *testing.T) {
 func TestUnsupportedSettingsAreRefusedByName(t *testing.T) {
 	const working = "security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\nsasl.jaas.config=PlainLoginModule required username=svc password=hunter2;\n"
 	for line, want := range map[string]string{
-		"sasl.mechanism=GSSAPI":                     "line 4: sasl.mechanism=GSSAPI means Kerberos",
+		"sasl.mechanism=GSSAPI":                     "login module PlainLoginModule is not supported with GSSAPI",
 		"sasl.mechanism=":                           "not set, which means Kerberos",
 		"sasl.mechanism=SCRAM-SHA-1":                "sasl.mechanism=SCRAM-SHA-1 is not supported",
 		"sasl.mechanism=PLAIN\\\n password=hunter2": "sasl.mechanism has a value that is not supported",

@@ -5,6 +5,10 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"net"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -87,6 +91,52 @@ func TestExpiredCertificate(t *testing.T) {
 	t.Parallel()
 	address := brokerShowing(t, func(c *x509.Certificate) { c.NotAfter = time.Date(2021, 2, 3, 0, 0, 0, 0, time.UTC) })
 	wantError(t, try(t, address, trustingCA+"ssl.endpoint.identification.algorithm="), "to 2021-02-03T00:00:00Z")
+}
+
+func TestOutdatedTLSIsNamedWithACureThatWorks(t *testing.T) {
+	t.Parallel()
+	key := must(tls.X509KeyPair([]byte(fixture("client.pem")), []byte(fixture("client.key"))))
+	ca := must(tls.X509KeyPair([]byte(fixture("ca.pem")), []byte(fixture("ca.key"))))
+	showing := func(algorithm x509.SignatureAlgorithm, config *tls.Config) (address, certificate string) {
+		template := &x509.Certificate{NotAfter: key.Leaf.NotAfter, IPAddresses: []net.IP{{127, 0, 0, 1}}, SignatureAlgorithm: algorithm}
+		der := must(x509.CreateCertificate(rand.Reader, template, ca.Leaf, key.Leaf.PublicKey, ca.PrivateKey))
+		config.Certificates = []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key.PrivateKey}}
+		return brokerAt(t, kfake.TLS(config)), save(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
+	}
+	address, own := showing(x509.ECDSAWithSHA1, &tls.Config{})
+	wantError(t, try(t, address, trustingCA), "SHA-1 or MD5, which is no longer safe; have it reissued with SHA-256, or until then put the broker's own certificate")
+	wantConnected(t, address, trustingCA, "ssl.ca.location="+own)
+
+	const cure = "ssl.cipher.suites=TLS_RSA_WITH_AES_128_GCM_SHA256"
+	address, _ = showing(0, &tls.Config{MaxVersion: tls.VersionTLS12, CipherSuites: []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256}})
+	wantError(t, try(t, address, trustingCA), "only RSA key exchange, which has no forward secrecy; enable an ECDHE suite there, or allow it with "+cure)
+	wantConnected(t, address, trustingCA+cure)
+
+	address, _ = showing(0, &tls.Config{MinVersion: tls.VersionTLS10, MaxVersion: tls.VersionTLS11})
+	wantError(t, try(t, address, trustingCA), "it needs TLS 1.2 or 1.3")
+}
+
+func TestFilesThatAreRenewedOnDiskAreReadAgain(t *testing.T) {
+	t.Parallel()
+	address := brokerAt(t, kfake.TLS(serverTLS(tls.RequireAndVerifyClientCert)))
+	ca, certificate, key := save(t, fixture("stranger.pem")), save(t, fixture("stranger.pem")), save(t, fixture("stranger.key"))
+	settings := must(load(t, address, trustingCA, "ssl.ca.location="+ca, "ssl.certificate.location="+certificate, "ssl.key.location="+key))
+	after := func(path, contents string) error {
+		if err := os.WriteFile(path, []byte(contents), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		client, err := settings.Connect(t.Context())
+		if err == nil {
+			client.Close()
+		}
+		return err
+	}
+	wantError(t, after(ca, fixture("stranger.pem")), "unknown CA")
+	wantError(t, after(ca, fixture("stranger.pem")+fixture("ca.pem")), "wants a client certificate")
+	wantError(t, after(certificate, fixture("client-chain.pem")), "wants a client certificate")
+	if err := errors.Join(after(key, fixture("client.key")), after(key, "half written")); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestVersionsAndSuitesAreEnforced(t *testing.T) {

@@ -50,6 +50,10 @@ var vocabulary = map[string]readers{
 	"sasl.username":    librdkafkaOnly,
 	"sasl.password":    librdkafkaOnly,
 
+	"sasl.kerberos.service.name": bothClients,
+	"sasl.kerberos.principal":    librdkafkaOnly,
+	"sasl.kerberos.keytab":       librdkafkaOnly,
+
 	"sasl.client.callback.handler.class":                javaOnly,
 	"sasl.login.callback.handler.class":                 javaOnly,
 	"sasl.oauthbearer.token.endpoint.url":               bothClients,
@@ -82,8 +86,8 @@ var onlyAs = map[string][]string{
 }
 
 // inert holds prefixes of settings that decide nothing about whom a client
-// trusts or who it is: tuning, and those that only brokers read. Kerberos is
-// refused where it is the mechanism; its settings linger in many other files.
+// trusts or who it is: tuning, and those that only brokers read. Kerberos's
+// settings linger in many files that use another mechanism.
 var inert = []string{
 	"ssl.secure.random.implementation", "sasl.kerberos.",
 	"sasl.login.refresh.", "sasl.login.retry.", "sasl.login.connect.timeout.ms", "sasl.login.read.timeout.ms",

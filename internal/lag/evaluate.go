@@ -156,6 +156,9 @@ func (j *evaluation) fillRow(i int, r *Row, f *figures) {
 	r.fillBacklog(f, p, j.ReadAt)
 	s := j.subject(i, r)
 	r.fillWatched(f, &s)
+	if p.Log.AgesByArrival && r.LossAt != nil {
+		r.LossAt = j.lossByArrival(f, &s)
+	}
 	r.Verdict, r.Cause = j.verdict(&s)
 	switch {
 	case r.Cause == Tombstones:

@@ -106,6 +106,8 @@ type Log struct {
 	// Retention is how long records are kept: 0 if for ever, or not known.
 	Retention   time.Duration
 	CompactOnly bool
+	// AgesByArrival is set if retention goes by the broker's clock, and not by the records' timestamps.
+	AgesByArrival bool
 	// TombstoneRetention is the least time for which compaction keeps a delete; 0 if the log is not compacted.
 	TombstoneRetention time.Duration
 	// Capacity is about how many offsets retention.bytes keeps: 0 if there is no

@@ -19,6 +19,18 @@ func (j *evaluation) risk(s *subject) Cause {
 	return NoCause
 }
 
+// lossByArrival is for a broker that ages records by when it got them, which it does not tell.
+// A timestamp may stand in for that, unless the record would be gone if it did.
+func (j *evaluation) lossByArrival(f *figures, s *subject) *time.Time {
+	waited := s.wait
+	if s.stamped && waited > s.Log.Retention {
+		if waited = s.watch.waited; !s.watch.dated() && !lastQuarter(s.Log.Retention-waited, s.Log.Retention) {
+			return nil
+		}
+	}
+	return set(&f.lossAt, j.ReadAt.Add(s.Log.Retention-waited).UTC().Truncate(time.Millisecond))
+}
+
 // getsThere reports whether a row is on course to pass its backlog within the time that is left.
 func (j *evaluation) getsThere(s *subject, left time.Duration) bool {
 	w := s.watch

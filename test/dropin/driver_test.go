@@ -4,6 +4,7 @@ package dropin
 import (
 	"encoding/hex"
 	"errors"
+	"flag"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,6 +13,8 @@ import (
 
 	"example.com/tidemark/test/harness"
 )
+
+var oldKafka = flag.String("kafka", "", "run on this older release of the broker, such as 3.9.1; Kafka's tool stays the same")
 
 func TestMain(m *testing.M) {
 	harness.Main(m,

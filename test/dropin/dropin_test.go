@@ -23,7 +23,12 @@ type bench struct {
 
 func TestAgreesWithKafkasTool(t *testing.T) {
 	b := &bench{java: startJavaTool(t), files: t.TempDir()}
-	b.world = newWorld(t, harness.SharedKafka(t))
+	if *oldKafka == "" {
+		b.world = newWorld(t, harness.SharedKafka(t))
+	} else {
+		b.world = newWorld(t, harness.StartOldKafka(t, *oldKafka,
+			harness.Setting("authorizer.class.name", "kafka.security.authorizer.AclAuthorizer"), harness.Setting("allow.everyone.if.no.acl.found", "true")))
+	}
 	for name, content := range files {
 		check(t, os.WriteFile(filepath.Join(b.files, name), []byte(content), 0o600))
 	}
@@ -99,6 +104,9 @@ func (b *bench) agree(t *testing.T, args []string, exitCode int, compared func(s
 
 func compareResults(t *testing.T, args []string, theirs, ours harness.Result, exitCode int, compared func(string) string) {
 	t.Helper()
+	if *oldKafka != "" { // The lists say what fails on the current broker.
+		exitCode = map[bool]int{true: 1}[failed(theirs)]
+	}
 	if failed(theirs) != (exitCode != 0) {
 		t.Errorf("the case is in the wrong list: Kafka's tool ended with %s", theirs)
 	}
@@ -118,6 +126,9 @@ func visible(s string) string { return strings.ReplaceAll(s, "\n", "¶\n") }
 func (b *bench) undo(t *testing.T, groups []string) {
 	t.Helper()
 	for _, group := range groups {
+		if group == "bare" && *oldKafka != "" {
+			continue // Such a broker drops a group that has no commits whenever it is asked to delete one.
+		}
 		b.Tidemark(t, "group", "undo", "--execute", "--force", "--", group).Output(t)
 	}
 	if len(groups) == 0 {
@@ -155,7 +166,7 @@ func (b *bench) agreeAsProcesses(t *testing.T, args []string) {
 // deleteOffsetsOfActiveGroups gives each tool a group of its own, with names of
 // one length: nobody can put a commit back while the members are there.
 func (b *bench) deleteOffsetsOfActiveGroups(t *testing.T) {
-	for kind, protocol := range map[string][]kgo.Opt{"classic": classic, "modern": modern} {
+	for kind, protocol := range map[string][]kgo.Opt{"classic": classic, "modern": modernIfAny()} {
 		for n, topics := range []string{"--topic audit", "--topic audit --topic orders:0,1"} {
 			theirs, ours := fmt.Sprintf("%s-%d-java", kind, n), fmt.Sprintf("%s-%d-ours", kind, n)
 			for _, group := range []string{theirs, ours} {

@@ -35,6 +35,14 @@ var (
 	modern  = []kgo.Opt{kgo.Balancers(kgo.StickyBalancer()), kgo.ServerSideBalancer()}
 )
 
+// modernIfAny is the classic protocol on an older broker, which has no other.
+func modernIfAny() []kgo.Opt {
+	if *oldKafka != "" {
+		return classic
+	}
+	return modern
+}
+
 // idleGroup has no members. A case may change or delete it.
 type idleGroup struct {
 	protocol []kgo.Opt // of the member that it once had; nil if it had none
@@ -49,7 +57,7 @@ func idleGroups() map[string]idleGroup {
 	noEpoch := kadm.Offset{Topic: "orders", Partition: 2, At: 500, LeaderEpoch: -1}
 	groups := map[string]idleGroup{
 		"empty":      {classic, []kadm.Offset{at("orders", 0, 7), at("orders", 1, 2), at("orders", 2, 10), at("trimmed", 0, 1)}},
-		"empty848":   {modern, []kadm.Offset{at("orders", 0, 4), at("audit", 0, 3)}},
+		"empty848":   {modernIfAny(), []kadm.Offset{at("orders", 0, 4), at("audit", 0, 3)}},
 		"standalone": {nil, []kadm.Offset{at("orders", 0, 5), noEpoch, at("wide", 2, 0), at("wide", 10, 0)}},
 		"bare":       {classic, nil},
 		longGroup:    {nil, []kadm.Offset{at(longTopic, 0, 1), at("orders", 1, 6)}},
@@ -105,6 +113,7 @@ func (w *world) addTopic(t *testing.T, topic string, partitions int32, each int)
 
 func (w *world) addLiveGroups(t *testing.T) {
 	type members = [][]kgo.Opt
+	modern := modernIfAny()
 	static := func(protocol []kgo.Opt, id string) []kgo.Opt {
 		return append(slices.Clone(protocol), kgo.InstanceID(id))
 	}
@@ -129,6 +138,9 @@ func (w *world) addLiveGroups(t *testing.T) {
 	}
 	w.joinAndStall(t, "rebalancing", "consumer")
 	w.joinAndStall(t, "workers", "connect")
+	if *oldKafka != "" {
+		return
+	}
 	w.Client(t, kgo.ShareGroup("shared"), kgo.ConsumeTopics("audit"))
 	harness.Eventually(t, "the share group", func() error {
 		if _, ok := w.state(t)["shared"]; !ok {

@@ -51,11 +51,17 @@ func cached(t testing.TB, name, key string, fill func(dir string)) string {
 // once for each version of those files.
 func installPeer(t testing.TB, name string, installers ...Command) string {
 	t.Helper()
+	return installVariant(t, name, "", installers...)
+}
+
+// installVariant is installPeer for files that can install more than one thing.
+func installVariant(t testing.TB, name, variant string, installers ...Command) string {
+	t.Helper()
 	files, err := fs.Sub(peers, path.Join("peers", name))
 	check(t, err)
 	entries, err := fs.ReadDir(files, ".")
 	check(t, err)
-	var key []byte
+	key := []byte(variant)
 	for _, entry := range entries {
 		content, err := fs.ReadFile(files, entry.Name())
 		check(t, err)

@@ -40,9 +40,9 @@ type jvm struct {
 }
 
 // mavenJVM puts all that peers/name/pom.xml depends on in the class path.
-func mavenJVM(t testing.TB, name string) jvm {
+func mavenJVM(t testing.TB, name string, properties ...string) jvm {
 	t.Helper()
-	dir := installPeer(t, name, Program("mvn", "--batch-mode", "--quiet", "dependency:copy-dependencies"))
+	dir := installVariant(t, name, strings.Join(properties, " "), Program("mvn", "--batch-mode", "--quiet", "dependency:copy-dependencies").WithArgs(properties...))
 	jars, err := filepath.Glob(filepath.Join(dir, "target", "dependency", "*.jar"))
 	check(t, err)
 	return jvm{classPath: strings.Join(jars, ":"), options: cheapJVM}

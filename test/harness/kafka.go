@@ -53,7 +53,7 @@ func startKafka(t testing.TB, j jvm, cfg config, dir string) *Cluster {
 		file := n.DataDir + ".properties"
 		check(t, os.WriteFile(file, []byte(propertiesText(settings)), 0o600))
 		j.tool(t, "storage", "format", "--cluster-id", clusterID, "--config", file).WithArgs(cfg.formatArgs...).Output(t)
-		n.command = func() Command { return j.command("kafka.Kafka", file) }
+		n.command = func() Command { return j.with(cfg.jvmOptions...).command("kafka.Kafka", file) }
 		n.awaitReady = func(t testing.TB) { awaitKafka(t, n, int32(i+1)) }
 	}
 	c.boot(t, cfg)

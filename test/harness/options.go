@@ -19,6 +19,7 @@ type config struct {
 	settings   map[string]string
 	topics     map[string]int32
 	formatArgs []string
+	jvmOptions []string
 }
 
 type listener struct{ name, protocol string }
@@ -52,6 +53,11 @@ func Nodes(n int) Option { return func(c *config) { c.nodes = n } }
 // that __consumer_offsets has 3 partitions, a group's first join does not wait,
 // sessions may be as short as a second, and KIP-848 heartbeats come each 500 ms.
 func Setting(name, value string) Option { return func(c *config) { c.settings[name] = value } }
+
+// JVMOption adds an option to the JVM of Apache Kafka's nodes.
+func JVMOption(option string) Option {
+	return func(c *config) { c.jvmOptions = append(c.jvmOptions, option) }
+}
 
 // Topic creates a topic, with one replica, as the cluster starts.
 func Topic(name string, partitions int32) Option {

@@ -14,6 +14,9 @@ import (
 	"example.com/tidemark/internal/cluster"
 )
 
+// dead is the state that a broker before Kafka 4.0 gives a missing group. Kafka's tool then goes on to the others.
+const dead = "Dead"
+
 // describe prints nothing but the error if a group is missing or forbidden, as
 // Kafka's tool does. Where that tool would wait for a broker in vain, it prints
 // what could be read, and then the error.
@@ -25,6 +28,8 @@ func (r *run) describe(ctx context.Context) error {
 		switch d := described[name]; {
 		case errors.Is(d.Err, cluster.ErrGroupNotFound) && r.opts.has("all-groups"):
 			// It was deleted after the listing.
+		case (errors.Is(d.Err, cluster.ErrGroupNotFound) || errors.Is(d.Err, kerr.InvalidGroupID)) && r.cluster.Lacks(ctx, cluster.TellsMissingGroups):
+			groups = append(groups, cluster.Group{Name: name, State: dead})
 		case errors.Is(d.Err, cluster.ErrGroupNotFound):
 			return r.notFound(ctx, name)
 		case d.Err == nil && !readsTopics(d.Value.ProtocolType):
@@ -44,7 +49,7 @@ func (r *run) describe(ctx context.Context) error {
 		r.noteState(g)
 		if r.opts.has("members") {
 			r.printMembers(g)
-		} else {
+		} else if g.State != dead {
 			r.printState(g)
 		}
 	}
@@ -70,6 +75,8 @@ func notConsumers(prefix string, g cluster.Group) error {
 func (r *run) noteState(g cluster.Group) {
 	switch g.State {
 	case "Stable":
+	case dead:
+		r.failf("Consumer group '%s' does not exist.", g.Name)
 	case "Empty":
 		r.notef("\nConsumer group '%s' has no active members.", g.Name)
 	default:

@@ -1,6 +1,7 @@
 package dropin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,13 @@ func (r *run) list(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	typeless := r.opts.has("type") && r.cluster.Lacks(ctx, cluster.ListsGroupTypes)
+	switch {
+	case len(states) > 0 && r.cluster.Lacks(ctx, cluster.ListsGroupStates):
+		return r.cannotFilter(ctx, "StatesFilter", cluster.ListsGroupStates, "brokers before Kafka 2.6 cannot list groups by state; use tidemark group list --state")
+	case typeless && !passes(types, "Classic"):
+		return r.cannotFilter(ctx, "Consumer", cluster.ListsGroupTypes, "brokers before Kafka 3.8 cannot list groups by type")
+	}
 	groups, incomplete := r.consumerGroups(ctx)
 	if len(groups) == 0 && incomplete != nil {
 		return incomplete
@@ -37,6 +45,9 @@ func (r *run) list(ctx context.Context) error {
 		}
 		kind, state := spelled(g.Type, groupTypes), spelled(g.State, groupStates)
 		if passes(types, kind) && passes(states, state) {
+			if typeless {
+				kind = "Unknown"
+			}
 			rows = append(rows, []string{g.Name, kind, state})
 			longest = max(longest, javaLength(g.Name))
 		}
@@ -51,6 +62,18 @@ func (r *run) list(ctx context.Context) error {
 		fixed("STATE", 20).onlyIf(r.opts.has("state")),
 	}, rows)
 	return incomplete
+}
+
+// cannotFilter names the first broker, where Kafka's tool names the first to fail.
+func (r *run) cannotFilter(ctx context.Context, filter string, f cluster.Feature, cause string) error {
+	m, err := r.cluster.Metadata(ctx)
+	if err != nil || len(m.Brokers) == 0 {
+		return errors.New(cause)
+	}
+	b := m.Brokers[0]
+	return &javaError{fmt.Sprintf("%sUnsupportedVersionException: Error listing groups on %s:%d (id: %d rack: %s isFenced: false): "+
+		"The cluster does not support [%[6]s] in LIST_GROUPS API version %[7]d. Upgrade the cluster to LIST_GROUPS API version >= %[8]d to enable [%[6]s].",
+		kafkaErrors, b.Host, b.Port, b.ID, cmp.Or(b.Rack, "null"), filter, r.cluster.Offered(ctx, f), f.Version), errors.New(cause)}
 }
 
 func (r *run) printNames(rows [][]string) {

@@ -18,9 +18,11 @@ type logEnds = map[cluster.Partition]cluster.Result[int64]
 // describeOffsets reads all commits before any log end, so that a moving group
 // never shows a negative lag.
 func (r *run) describeOffsets(ctx context.Context, groups []cluster.Group) (incomplete error) {
-	names := make([]string, len(groups))
-	for i, g := range groups {
-		names[i] = g.Name
+	var names []string
+	for _, g := range groups {
+		if g.State != dead {
+			names = append(names, g.Name)
+		}
 	}
 	commits := r.cluster.Commits(ctx, names)
 	partitions := map[cluster.Partition]bool{}

@@ -2,63 +2,97 @@ package keystore
 
 import (
 	"bytes"
-	"fmt"
+	"crypto/sha1"
+	"crypto/subtle"
+	"crypto/x509/pkix"
+	"encoding/asn1"
+	"errors"
+	"slices"
 
-	jks "github.com/pavlo-v-chernykh/keystore-go/v4"
+	"golang.org/x/crypto/cryptobyte"
 )
 
-// jksMismatch is all that the library tells of a failed integrity check.
-const jksMismatch = "got invalid digest"
+// The JKS format is read here because the Go libraries for it take only passwords in Latin-1.
+const (
+	jksVersion     = 2
+	jksKeyEntry    = 1
+	jksTrustEntry  = 2
+	jksDigestSpice = "Mighty Aphrodite"
+)
+
+var errJKSDamaged = errors.New("the JKS store is damaged")
+
+// jksEntries has the chains of the keys first, and then the trusted certificates.
+type jksEntries struct{ sealedKeys, chains, trusted [][]byte }
 
 func readJKS(data []byte, open access) (contents, error) {
-	store := jks.New(jks.WithOrderedAliases(), jks.WithCaseExactAliases())
-	if err := store.Load(bytes.NewReader(data), latin1(open.storePassword)); err != nil {
-		if err.Error() != jksMismatch {
-			return contents{}, fmt.Errorf("the JKS store is damaged: %w", err)
-		}
-		// Given no password, Java skips the check, and many trust stores rely on that.
-		if open.storePassword != "" {
-			return contents{}, errStorePassword
-		}
+	rest := cryptobyte.String(data)
+	var entries jksEntries
+	if !entries.read(&rest) || len(rest) < sha1.Size {
+		return contents{}, errJKSDamaged
 	}
-	var chains, trusted contents
-	for _, alias := range store.Aliases() {
-		if entry, err := store.GetTrustedCertificateEntry(alias); err == nil {
-			trusted.certificates = append(trusted.certificates, entry.Certificate.Content)
-			continue
-		}
-		found, err := readJKSKey(store, alias, open)
+	// Given no password, Java skips the check, and many trust stores rely on that.
+	digest := sha1.Sum(slices.Concat(javaChars(open.storePassword), []byte(jksDigestSpice), data[:len(data)-len(rest)]))
+	if open.storePassword != "" && !bytes.HasPrefix(rest, digest[:]) {
+		return contents{}, errStorePassword
+	}
+	found := contents{certificates: slices.Concat(entries.chains, entries.trusted)}
+	for i := 0; open.wantKeys && i < len(entries.sealedKeys); i++ {
+		der, err := unsealJKSKey(entries.sealedKeys[i], javaChars(open.keyPassword))
 		if err != nil {
 			return contents{}, err
 		}
-		chains.add(found)
+		key, err := parseKey(der)
+		if err != nil {
+			return contents{}, err
+		}
+		found.keys = append(found.keys, key)
 	}
-	chains.add(trusted)
-	return chains, nil
+	return found, nil
 }
 
-func readJKSKey(store jks.KeyStore, alias string, open access) (found contents, err error) {
-	certificates, err := store.GetPrivateKeyEntryCertificateChain(alias)
-	for _, certificate := range certificates {
-		found.certificates = append(found.certificates, certificate.Content)
+func (e *jksEntries) read(s *cryptobyte.String) bool {
+	var version, count, tag, chain uint32
+	var name cryptobyte.String
+	blob := func(into *[][]byte) bool {
+		var size uint32
+		*into = append(*into, nil)
+		return s.ReadUint32(&size) && s.ReadBytes(&(*into)[len(*into)-1], int(size))
 	}
-	if err != nil || !open.wantKeys {
-		return found, err
+	certificate := func(into *[][]byte) bool {
+		return (version < jksVersion || s.ReadUint16LengthPrefixed(&name)) && blob(into)
 	}
-	entry, err := store.GetPrivateKeyEntry(alias, latin1(open.keyPassword))
-	if err != nil {
-		return found, errKeyPassword
+
+	ok := s.Skip(4) && s.ReadUint32(&version) && version <= jksVersion && s.ReadUint32(&count)
+	for ; ok && count > 0; count-- {
+		ok = s.ReadUint32(&tag) && s.ReadUint16LengthPrefixed(&name) && s.Skip(8) // its alias and its date
+		if tag == jksTrustEntry {
+			ok = ok && certificate(&e.trusted)
+			continue
+		}
+		for ok = ok && tag == jksKeyEntry && blob(&e.sealedKeys) && s.ReadUint32(&chain); ok && chain > 0; chain-- {
+			ok = certificate(&e.chains)
+		}
 	}
-	key, err := parseKey(entry.PrivateKey)
-	found.keys = append(found.keys, key)
-	return found, err
+	return ok
 }
 
-// latin1 suits the library, which takes each byte for one of Java's characters.
-func latin1(password string) []byte {
-	var encoded []byte
-	for _, r := range password {
-		encoded = append(encoded, byte(r))
+// unsealJKSKey undoes Sun's own cipher: a salt, the key under a chain of SHA-1 digests, and a check.
+func unsealJKSKey(sealed, password []byte) ([]byte, error) {
+	var info struct {
+		Algorithm pkix.AlgorithmIdentifier
+		Data      []byte
 	}
-	return encoded
+	if _, err := asn1.Unmarshal(sealed, &info); err != nil || len(info.Data) < 2*sha1.Size {
+		return nil, errJKSDamaged
+	}
+	pad, key := [sha1.Size]byte(info.Data), slices.Clone(info.Data[sha1.Size:len(info.Data)-sha1.Size])
+	for block := range slices.Chunk(key, sha1.Size) {
+		pad = sha1.Sum(slices.Concat(password, pad[:]))
+		subtle.XORBytes(block, block, pad[:])
+	}
+	if check := sha1.Sum(slices.Concat(password, key)); !bytes.HasSuffix(info.Data, check[:]) {
+		return nil, errKeyPassword
+	}
+	return key, nil
 }

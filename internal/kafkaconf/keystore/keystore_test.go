@@ -49,6 +49,13 @@ func pemPair(key, password string) values {
 	return values{"ssl.certificate.location": "client-chain.pem", "ssl.key.location": key, "ssl.key.password": password}
 }
 
+func TestACAThatIsMarkedAsRejectedIsNotTrusted(t *testing.T) {
+	values := Settings{Get: func(key string) string { return map[string]string{"ssl.ca.location": "testdata/ca-rejected.pem"}[key] }}
+	if _, err := values.Trusted(); err == nil || !strings.Contains(err.Error(), "no certificate was found") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestEveryFormOfTheSameIdentity(t *testing.T) {
 	inline := func(lineBreak string) values {
 		return values{
@@ -58,6 +65,7 @@ func TestEveryFormOfTheSameIdentity(t *testing.T) {
 		}
 	}
 	for name, v := range map[string]values{
+		"JKS, passwords beyond Latin-1":     {"ssl.keystore.location": "client-unicode.jks", "ssl.keystore.password": "密码-secret", "ssl.key.password": "ключ🔑-secret"},
 		"JKS, key with its own password":    store("client.jks", "key-secret"),
 		"PKCS12, key with its own password": store("client-key-password.p12", "key-secret"),
 		"PKCS12 from keytool":               store("client-keytool.p12", ""),
@@ -106,20 +114,21 @@ func TestEveryFormOfTheSameTrust(t *testing.T) {
 	}
 	ca := fixture(t, "ca.pem")
 	for name, v := range map[string]values{
-		"JKS":                  trustStore("trust.jks", "store-secret"),
-		"JKS, no password":     trustStore("trust.jks", ""),
-		"JKS, umlaut":          trustStore("trust-umlaut.jks", "größe-secret"),
-		"JKS with a key":       trustStore("server.jks", "store-secret"),
-		"PKCS12":               trustStore("trust.p12", "store-secret"),
-		"PKCS12, no password":  trustStore("trust-open.p12", "changeit"),
-		"PKCS12 from OpenSSL":  trustStore("trust-openssl.p12", "store-secret"),
-		"PKCS12 with keys":     trustStore("everything.p12", "store-secret"),
-		"PEM with a key":       trustStore(save(t, fixture(t, "client-aes.key")+ca), ""),
-		"PEM in UTF-16":        trustStore(save(t, "\xff\xfe"+strings.Join(strings.Split(ca, ""), "\x00")), ""),
-		"DER":                  {"ssl.ca.location": "ca.der"},
-		"a directory":          {"ssl.ca.location": filepath.Dir(save(t, ca))},
-		"inline":               {"ssl.truststore.certificates": fixture(t, "stranger.pem") + ca},
-		"inline in librdkafka": {"ssl.ca.pem": ca},
+		"JKS":                    trustStore("trust.jks", "store-secret"),
+		"JKS, no password":       trustStore("trust.jks", ""),
+		"JKS, umlaut":            trustStore("trust-umlaut.jks", "größe-secret"),
+		"OpenSSL's trusted form": trustStore("ca-trusted.pem", ""),
+		"JKS with a key":         trustStore("server.jks", "store-secret"),
+		"PKCS12":                 trustStore("trust.p12", "store-secret"),
+		"PKCS12, no password":    trustStore("trust-open.p12", "changeit"),
+		"PKCS12 from OpenSSL":    trustStore("trust-openssl.p12", "store-secret"),
+		"PKCS12 with keys":       trustStore("everything.p12", "store-secret"),
+		"PEM with a key":         trustStore(save(t, fixture(t, "client-aes.key")+ca), ""),
+		"PEM in UTF-16":          trustStore(save(t, "\xff\xfe"+strings.Join(strings.Split(ca, ""), "\x00")), ""),
+		"DER":                    {"ssl.ca.location": "ca.der"},
+		"a directory":            {"ssl.ca.location": filepath.Dir(save(t, ca))},
+		"inline":                 {"ssl.truststore.certificates": fixture(t, "stranger.pem") + ca},
+		"inline in librdkafka":   {"ssl.ca.pem": ca},
 	} {
 		pool, err := v.settings().Trusted()
 		if err == nil {

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"crypto"
 	"crypto/x509"
+	"encoding/asn1"
 	"encoding/base64"
 	"encoding/pem"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -30,8 +32,12 @@ func readPEM(data []byte, open access) (contents, error) {
 		switch {
 		case err != nil:
 			return contents{}, err
-		case block.Type == "CERTIFICATE":
+		case block.Type == "CERTIFICATE" || block.Type == "X509 CERTIFICATE":
 			found.certificates = append(found.certificates, block.Bytes)
+		case block.Type == "TRUSTED CERTIFICATE":
+			if der, forTLS := withoutTrustSettings(block.Bytes); forTLS || open.wantKeys {
+				found.certificates = append(found.certificates, der)
+			}
 		case strings.HasSuffix(block.Type, "PRIVATE KEY") && open.wantKeys:
 			key, err := parsePEMKey(block, open.keyPassword)
 			if err != nil {
@@ -41,6 +47,32 @@ func readPEM(data []byte, open access) (contents, error) {
 		}
 	}
 	return found, nil
+}
+
+var (
+	serverAuth = asn1.ObjectIdentifier{1, 3, 6, 1, 5, 5, 7, 3, 1}
+	clientAuth = asn1.ObjectIdentifier{1, 3, 6, 1, 5, 5, 7, 3, 2}
+	anyPurpose = asn1.ObjectIdentifier{2, 5, 29, 37, 0}
+)
+
+// withoutTrustSettings cuts off what OpenSSL appends to a certificate, and says whether that
+// allows its use in TLS. A system's bundle in this form also lists CAs that are not to be trusted.
+func withoutTrustSettings(data []byte) (der []byte, forTLS bool) {
+	var certificate asn1.RawValue
+	rest, err := asn1.Unmarshal(data, &certificate)
+	if err != nil || len(rest) == 0 {
+		return data, true
+	}
+	var uses struct {
+		Trusted  []asn1.ObjectIdentifier `asn1:"optional"`
+		Rejected []asn1.ObjectIdentifier `asn1:"optional,tag:0"`
+	}
+	_, err = asn1.Unmarshal(rest, &uses)
+	lists := func(list []asn1.ObjectIdentifier, use asn1.ObjectIdentifier) bool {
+		return slices.ContainsFunc(list, use.Equal) || slices.ContainsFunc(list, anyPurpose.Equal)
+	}
+	trusted := len(uses.Trusted) == 0 || lists(uses.Trusted, serverAuth) || lists(uses.Trusted, clientAuth)
+	return certificate.FullBytes, err == nil && trusted && !lists(uses.Rejected, serverAuth)
 }
 
 func decodeBlock(whole []byte, label string, body []byte) (*pem.Block, error) {

@@ -157,11 +157,7 @@ const (
 
 // pkcs12 derives size bytes with SHA-1, following RFC 7292, appendix B.2.
 func (d derivation) pkcs12(password string, purpose byte, size int) []byte {
-	var secret []byte
-	for _, unit := range utf16.Encode([]rune(password + "\x00")) {
-		secret = binary.BigEndian.AppendUint16(secret, unit)
-	}
-	input := slices.Concat(fillBlocks(d.Salt), fillBlocks(secret))
+	input := slices.Concat(fillBlocks(d.Salt), fillBlocks(javaChars(password+"\x00")))
 	var out []byte
 	for len(out) < size {
 		digest := sha1.Sum(slices.Concat(bytes.Repeat([]byte{purpose}, sha1.BlockSize), input))
@@ -189,4 +185,12 @@ func fillBlocks(b []byte) []byte {
 		filled[i] = b[i%len(b)]
 	}
 	return filled
+}
+
+// javaChars is a password in big-endian UTF-16.
+func javaChars(password string) (encoded []byte) {
+	for _, unit := range utf16.Encode([]rune(password)) {
+		encoded = binary.BigEndian.AppendUint16(encoded, unit)
+	}
+	return encoded
 }

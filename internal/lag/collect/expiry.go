@@ -11,7 +11,10 @@ import (
 	"example.com/tidemark/internal/cluster"
 )
 
-const offsetRetention = "offsets.retention.minutes"
+const (
+	offsetRetention         = "offsets.retention.minutes"
+	redpandaOffsetRetention = "group_offset_retention_sec"
+)
 
 // expiryMemory is what the offsets topic last said of one group.
 type expiryMemory struct {
@@ -74,15 +77,19 @@ func (r *round) readStored(ctx context.Context, groups []*group) map[string]erro
 	for i, g := range groups {
 		coordinators[i] = g.coordinator
 	}
-	configs, failures := r.cluster.BrokerConfigs(ctx, coordinators, offsetRetention), map[string]error{}
+	key, unit, redpanda := offsetRetention, time.Minute, r.cluster.IsRedpanda()
+	if redpanda {
+		key, unit = redpandaOffsetRetention, time.Second
+	}
+	configs, failures := r.cluster.BrokerConfigs(ctx, coordinators, key), map[string]error{}
 	var expiring []string
 	for _, g := range groups {
 		config := configs[g.coordinator]
-		minutes, ok := config.Value.Int(offsetRetention)
-		if !ok {
-			failures[g.Name] = fmt.Errorf("%s: %w", offsetRetention, cmp.Or(config.Err, errors.New("the broker does not tell it")))
+		units, ok := config.Value.Int(key)
+		if !ok && !redpanda { // That Redpanda keeps it to its own API is nothing that a user could mend.
+			failures[g.Name] = fmt.Errorf("%s: %w", key, cmp.Or(config.Err, errors.New("the broker does not tell it")))
 		}
-		if g.OffsetRetention = period(minutes, time.Minute); g.OffsetRetention > 0 {
+		if g.OffsetRetention = period(units, unit); g.OffsetRetention > 0 {
 			expiring = append(expiring, g.Name)
 		}
 	}

@@ -80,10 +80,11 @@ func (r *round) applyConfigs(configs map[string]cluster.Result[cluster.Config]) 
 			r.sizeLimits[topic] = max(limit, 1)
 		}
 	}
-	missed := map[string]error{}
+	missed, redpanda := map[string]error{}, r.cluster.IsRedpanda()
 	for _, log := range r.current {
 		config := configs[log.Topic]
 		millis, ok := config.Value.Int(retentionMillis)
+		log.AgesByArrival = redpanda
 		log.CompactOnly, log.TombstoneRetention = compactOnly(config.Value), tombstoneRetention(config.Value)
 		switch {
 		case log.Err != nil:

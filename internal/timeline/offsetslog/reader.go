@@ -105,7 +105,7 @@ func (r *reader) coverage(g *groupLog, home cluster.Partition) cluster.Result[ti
 	if g.err != nil {
 		return cluster.Result[timeline.Coverage]{Err: fmt.Errorf("%s: %w", home, g.err)}
 	}
-	// Brokers such as Redpanda place groups by another hash.
+	// A service may place groups by a hash of its own.
 	for _, c := range g.expected {
 		if _, seen := g.written[c.Partition]; !seen {
 			return cluster.Result[timeline.Coverage]{Err: fmt.Errorf(

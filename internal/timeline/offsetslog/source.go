@@ -55,7 +55,7 @@ func (s Source) Replay(ctx context.Context, groups []string, visit func(*timelin
 		case present[name].Err != nil:
 			fail(name, fmt.Errorf("reading the offsets of group %q: %w", name, present[name].Err))
 		default:
-			home := cluster.OffsetsPartition(name, count)
+			home := s.Cluster.HomeOf(name, count)
 			if readers[home] == nil {
 				readers[home] = newReader(visit, s.topicNames)
 			}

@@ -45,6 +45,8 @@ certify server "$ec" server ca
 certify client rsa:2048 client intermediate
 cat client.pem intermediate.pem >client-chain.pem
 openssl x509 -in ca.pem -outform DER -out ca.der
+openssl x509 -in ca.pem -addtrust serverAuth -addreject emailProtection -setalias ca -out ca-trusted.pem
+openssl x509 -in ca.pem -addreject serverAuth -out ca-rejected.pem
 
 lock="-in client.key -passout pass:key-secret"
 # shellcheck disable=SC2086 # $lock is several words
@@ -87,6 +89,8 @@ convert server.p12 everything.p12 PKCS12
 trust everything.p12 -storepass store-secret
 trust trust.jks -storetype JKS -storepass store-secret
 trust trust-umlaut.jks -storetype JKS -storepass "größe-secret"
+convert client-openssl.p12 client-unicode.jks JKS -srcalias client -destkeypass "ключ🔑-secret"
+keytool -storepasswd -keystore client-unicode.jks -storepass store-secret -new "密码-secret" 2>/dev/null
 trust trust.p12 -storetype PKCS12 -storepass store-secret
 trust trust-open.p12 -storetype PKCS12 -storepass unused \
 	-J-Dkeystore.pkcs12.certProtectionAlgorithm=NONE -J-Dkeystore.pkcs12.macAlgorithm=NONE
