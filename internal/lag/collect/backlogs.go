@@ -3,6 +3,7 @@ package collect
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -19,8 +20,13 @@ type knownBacklog struct {
 	until   int64
 	trusted int64 // until then, in Unix milliseconds
 	pending int32 // its place among the round's, or -1
-	still   bool  // some group stood there in the last round too, or there was none
+	// groups sums short hashes of the groups that stand there, and stood those of the last round.
+	groups, stood uint8
+	known         bool // there was a backlog there in the last round
 }
+
+// still reports whether the same groups stood at a backlog in the last round, or there was no such round.
+func (d *dating) still(p *pending) bool { return d.interval == 0 || p.known && p.groups == p.stood }
 
 // pending is a backlog that records must be read for: from its start, or from where it had
 // ended. Until they are, its count is a difference of offsets.
@@ -62,18 +68,20 @@ func (r *round) planBacklogs() *dating {
 	}
 	for log, m := range memories {
 		slices.Sort(*starts[log])
-		total += m.moveTo(slices.Compact(*starts[log]), r.interval == 0, r.at)
+		total += m.moveTo(slices.Compact(*starts[log]), r.at)
 	}
 	d.pending = make([]pending, 0, total)
 	for _, m := range memories {
 		d.renew(m)
 	}
 	for n, g := range r.groups {
+		hash := uint8(crc32.ChecksumIEEE([]byte(g.Name)))
 		for i := range g.Positions {
 			if p := &g.Positions[i]; unread(p) {
 				m := memories[p.Log]
 				at, _ := slices.BinarySearch(m.starts, p.Next())
 				p.Backlog = m.backlogs[at].backlog
+				m.backlogs[at].groups += hash
 				d.groups[n].add(p, &m.backlogs[at], len(g.Positions)-i)
 			}
 		}
@@ -82,14 +90,14 @@ func (r *round) planBacklogs() *dating {
 }
 
 // moveTo keeps the backlogs at which groups still stand, and counts those that need a read.
-func (m *logMemory) moveTo(starts []int64, first bool, now time.Time) (stale int) {
+func (m *logMemory) moveTo(starts []int64, now time.Time) (stale int) {
 	backlogs := make([]knownBacklog, len(starts))
 	for i, start := range starts {
 		if was, found := slices.BinarySearch(m.starts, start); found {
 			backlogs[i] = m.backlogs[was]
-			backlogs[i].still = true
+			backlogs[i].known, backlogs[i].stood, backlogs[i].groups = true, backlogs[i].groups, 0
 		}
-		backlogs[i].still, backlogs[i].pending = backlogs[i].still || first, -1
+		backlogs[i].pending = -1
 		if now.UnixMilli() >= backlogs[i].trusted || backlogs[i].until != m.log.LastStable {
 			stale++
 		}

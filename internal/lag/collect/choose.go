@@ -23,8 +23,8 @@ func (d *dating) readWhatMatters(ctx context.Context) {
 	for pass := range 3 { // a read may show that another row is the oldest
 		d.rank()
 		oldest := d.oldestOfEachGroup(readable)
-		moving := slices.DeleteFunc(slices.Clone(oldest), func(p *pending) bool { return p.still })
-		still, spent := slices.DeleteFunc(oldest, func(p *pending) bool { return !p.still }), d.spent
+		moving := slices.DeleteFunc(slices.Clone(oldest), d.still)
+		still, spent := slices.DeleteFunc(oldest, func(p *pending) bool { return !d.still(p) }), d.spent
 		d.scan(ctx, still, cluster.Scan{Budget: d.left})
 		learnt := d.spent > spent
 		if pass == 0 {
@@ -35,7 +35,7 @@ func (d *dating) readWhatMatters(ctx context.Context) {
 		}
 	}
 	d.scan(ctx, d.affordable(d.inTurns(func(p *pending) bool { return readable(p) && d.disordered(p) })), cluster.Scan{Budget: d.left})
-	d.scan(ctx, d.affordable(d.inTurns(func(p *pending) bool { return !p.remote && p.still })), cluster.Scan{Budget: d.left, Count: true})
+	d.scan(ctx, d.affordable(d.inTurns(func(p *pending) bool { return !p.remote && d.still(p) })), cluster.Scan{Budget: d.left, Count: true})
 }
 
 // affordable cuts a list down to what the budget might cover, which keeps a scan small.

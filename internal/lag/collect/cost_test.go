@@ -296,3 +296,41 @@ func TestEveryGroupOnATieredTopicIsDatedByFewRemoteReads(t *testing.T) {
 		t.Errorf("%d remote reads, and the notes are %q", remote.Load(), reading.Notes)
 	}
 }
+
+func TestMovingGroupsAreDatedToAnIntervalByFewSearches(t *testing.T) {
+	s := newScene(t, fake)
+	const interval, groups, batch, samples = 10 * time.Second, 10, 100, 24
+	var times []time.Time
+	beat := func() {
+		s.Advance(interval / 4)
+		s.Fill(orders, 3, batch)
+		times = append(times, s.Now())
+		s.Advance(interval / 4)
+	}
+	for range 2 * groups {
+		beat()
+	}
+	traffic := s.watchTraffic()
+	s.collector.Budget = 100_000
+	for sample := range samples {
+		beat()
+		beat()
+		for g := range groups {
+			s.Commit(fmt.Sprint("group-", g), slices.Repeat([]int64{int64((len(times)-2*g)*batch - 50)}, 3)...)
+		}
+		if sample == 2 {
+			traffic.searches.Store(0)
+		}
+		for _, g := range s.collect(collect.Known{}).Groups {
+			for _, p := range g.Positions {
+				if truth := times[p.Committed/batch]; p.Backlog.Oldest.Sub(truth).Abs() > interval {
+					t.Fatalf("sample %d: %s has a record of %v: %+v", sample, g.Name, truth, p.Backlog)
+				}
+			}
+		}
+	}
+	// Each of three brokers gets three requests for the bounds.
+	if searches := traffic.searches.Load() - 9*(samples-2); searches > 3*samples/2 {
+		t.Errorf("%d samples of 3 partitions took %d searches", samples-2, searches)
+	}
+}

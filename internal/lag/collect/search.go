@@ -38,7 +38,7 @@ func (d *dating) tolerance(p *pending) timeindex.Tolerance {
 	case d.interval == 0:
 		t.Share = firstRowShare
 	}
-	if !p.decides || !p.still {
+	if !p.decides || !d.still(p) {
 		t.Least = max(t.Least, min(d.interval*3/4, d.MaxTimeLag/4).Milliseconds())
 	}
 	return t

@@ -120,6 +120,10 @@ func (l *log) grow(random *rand.Rand, disorder int64) {
 	l.index.Grew(from, l.End, began, l.now)
 }
 
+func outside(time int64, r timeindex.Range) bool {
+	return time > 0 && (time < r.NotBefore || r.NotAfter > 0 && time > r.NotAfter)
+}
+
 func TestTheTruthLiesWithinTheBounds(t *testing.T) {
 	var checked, lower, upper int
 	for seed := range uint64(400) {
@@ -148,11 +152,11 @@ func TestTheTruthLiesWithinTheBounds(t *testing.T) {
 			l.index.Trim(positions, l.now)
 			for offset := l.Start; offset < l.End; offset++ {
 				r, truth := l.locate(offset), l.truth(offset)
-				if truth > 0 && (truth < r.NotBefore || r.NotAfter > 0 && truth > r.NotAfter) || truth == 0 && r.NotAfter > 0 {
+				if outside(truth, r) || truth == 0 && r.NotAfter > 0 {
 					t.Fatalf("seed %d: offset %d of %+v has time %d, outside %+v", seed, offset, l.Log, truth, r)
 				}
 				e := r.Estimate(timeindex.Tolerance{Share: 0.1, Least: second, Now: l.now})
-				if truth > 0 && e > 0 && (e < r.NotBefore || r.NotAfter > 0 && e > r.NotAfter) {
+				if truth > 0 && outside(e, r) {
 					t.Fatalf("seed %d: offset %d has the estimate %d, outside %+v", seed, offset, e, r)
 				}
 				checked, lower, upper = checked+1, lower+int(min(r.NotBefore, 1)), upper+int(min(r.NotAfter, 1))

@@ -35,7 +35,7 @@ func (x *Index) Trim(positions []int64, now int64) {
 				kept = append(kept, h)
 			}
 		}
-		x.hits = append(kept, x.hits[len(x.hits)-1])
+		x.hits = slices.Delete(x.hits, len(kept), len(x.hits)-1)
 	}
 	for share := 0.04; len(x.arrivals) > mostArrivals; share *= 2 {
 		kept := x.arrivals[:1]
@@ -46,7 +46,7 @@ func (x *Index) Trim(positions []int64, now int64) {
 				last.until, last.newest = a.until, a.newest
 			}
 		}
-		x.arrivals = append(kept, x.arrivals[len(x.arrivals)-1])
+		x.arrivals = slices.Delete(x.arrivals, len(kept), len(x.arrivals)-1)
 	}
 }
 
