@@ -8,7 +8,7 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)
 # Where .ci/install-linters puts what "make lint" runs.
 export LINTERS := $(CACHE)/tidemark-lint
 
-.PHONY: build test race lint compat oldkafka franzgo fuzz undo powercut scale bench soak
+.PHONY: build test race lint compat oldkafka franzgo fuzz undo mirrors powercut scale bench soak
 
 build:
 	go build -o bin/tidemark ./cmd/tidemark
@@ -51,6 +51,10 @@ fuzz:
 undo:
 	go test ./internal/change -run TestUndoRestoresEverything -seeds 500 -timeout 60m
 	go test ./internal/timeline/offsetslog -run TrueCommit -seeds 500 -timeout 60m
+
+# The property test of group migrate, on many more random logs and mirrors.
+mirrors:
+	TIDEMARK_MIRRORS=5000 go test ./internal/change/translate -run EverSkipped -v
 
 # Power cuts, full disks and shortages of file handles, at every step of the broker's seeded workloads.
 powercut:

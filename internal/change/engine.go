@@ -271,7 +271,7 @@ func (e *Engine) addTimes(ctx context.Context, plans []*Plan) {
 	}
 	var wants []wanted
 	want := func(p *Plan, s *Step, c *cluster.Commit, t *time.Time) {
-		if c != nil && s.Log != nil && s.Log.Start <= c.Offset && c.Offset < s.Log.lastStable {
+		if c != nil && t.IsZero() && s.Log != nil && s.Log.Start <= c.Offset && c.Offset < s.Log.lastStable {
 			scan.From, wants = append(scan.From, cluster.Position{Partition: s.Partition, Offset: c.Offset}), append(wants, wanted{p, t})
 			scan.Until[s.Partition] = max(scan.Until[s.Partition], s.Log.lastStable)
 		}

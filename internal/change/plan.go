@@ -80,6 +80,7 @@ func (p *Plan) Steps() []Step {
 	steps := slices.Clone(p.steps)
 	for i, s := range steps {
 		steps[i].Old, steps[i].New, steps[i].Log = clone(s.Old), clone(s.New), clone(s.Log)
+		steps[i].Translated = clone(s.Translated)
 	}
 	return steps
 }
@@ -119,6 +120,9 @@ type Step struct {
 	// says that it may have made a later one by the time asked for.
 	CommittedAt time.Time
 	Uncertain   bool
+
+	// Translated is set if the commit comes from another cluster.
+	Translated *Translated
 
 	// The times of the first records at or after Old and New, once
 	// Engine.Review has found them.

@@ -61,6 +61,7 @@ type PartitionReport struct {
 	// With as_of: when the group had made the commit, and whether it surely still held.
 	CommittedAt *time.Time `json:"committed_at,omitempty"`
 	Certain     *bool      `json:"certain,omitempty"`
+	*Translated
 }
 
 // Move is a partition's commit before and after. Null is no commit.
@@ -129,7 +130,7 @@ func (s Step) report(status journal.Status) PartitionReport {
 	r := PartitionReport{
 		Move:    newMove(s.Partition, s.Old, s.New),
 		OldTime: knownTime(s.OldTime), NewTime: knownTime(s.NewTime),
-		Notes: append([]string{}, s.Notes()...), Status: status,
+		Notes: append([]string{}, s.Notes()...), Status: status, Translated: clone(s.Translated),
 	}
 	if !s.CommittedAt.IsZero() {
 		r.CommittedAt, r.Certain = knownTime(s.CommittedAt), new(!s.Uncertain)

@@ -114,6 +114,9 @@ func (t *changeText) plan(p *change.Plan) error {
 }
 
 func planTable(r change.Report) *text.Table {
+	if r.Partitions[0].Translated != nil {
+		return migrationTable(r)
+	}
 	columns := []string{"PARTITION", "OLD", "RECORD THERE", "NEW", "RECORD THERE", "EFFECT"}
 	if r.AsOf != nil {
 		columns = append(columns, "COMMITTED")

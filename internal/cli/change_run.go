@@ -13,6 +13,7 @@ import (
 
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/change/journal"
+	"example.com/tidemark/internal/change/translate"
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/text"
 )
@@ -132,7 +133,7 @@ func asUsage(err error) error {
 
 func isBusy(err error) bool {
 	_, active := errors.AsType[*change.ActiveError](err)
-	return active || errors.Is(err, change.ErrPending)
+	return active || errors.Is(err, change.ErrPending) || errors.Is(err, translate.ErrBehind)
 }
 
 func isRisky(err error) bool {
@@ -177,6 +178,8 @@ func (c *changeFlags) explainRefusal(err error) error {
 		advice = " Add --force to go ahead all the same."
 	case isBusy(err) && c.wait:
 		advice = " The wait ended first."
+	case errors.Is(err, translate.ErrBehind):
+		advice = " Add --wait to hold on until the mirror has caught up."
 	case errors.Is(err, change.ErrPending):
 		advice = " Add --wait to hold on until the transaction ends."
 	case isBusy(err):

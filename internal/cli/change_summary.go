@@ -120,6 +120,8 @@ func summaryTable(reports []change.Report, now time.Time) *text.Table {
 
 func groupEffect(r change.Report) string {
 	switch {
+	case len(r.Partitions) > 0 && r.Partitions[0].Translated != nil:
+		return migrationEffect(r)
 	case r.DeletesGroup:
 		return "deletes the group"
 	case r.CreatesGroup:

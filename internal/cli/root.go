@@ -52,6 +52,7 @@ func (a *app) groupCommand() *cobra.Command {
 		a.groupBackupCommand(),
 		a.groupRestoreCommand(),
 		a.groupCopyCommand(),
+		a.groupMigrateCommand(),
 		a.groupDeleteCommand(),
 		a.groupDeleteOffsetsCommand(),
 		a.groupEventsCommand(),

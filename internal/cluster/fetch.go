@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -160,6 +159,6 @@ func (s *scanner) tell(from Position, got decoded, reply *kmsg.FetchResponseTopi
 // compacted tells a log whose last records were removed from a broker that is
 // slow to return them, as tiered storage can be.
 func (c *Cluster) compacted(ctx context.Context, topic string) bool {
-	config := c.TopicConfigs(ctx, []string{topic}, "cleanup.policy")[topic]
-	return strings.Contains(config.Value["cleanup.policy"], "compact")
+	config := c.TopicConfigs(ctx, []string{topic}, CleanupPolicy)[topic]
+	return config.Value.Compacts()
 }

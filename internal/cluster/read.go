@@ -40,6 +40,8 @@ type Read struct {
 	// Budget stops the reading with ErrBudget at the first batch that would start
 	// past this many bytes, counted after decompression. Zero sets no limit.
 	Budget int64
+	// FetchBytes, if set, asks for less in each round than a long reading does.
+	FetchBytes int64
 	// SkipDeleted goes on at the log's start when retention overtakes the reading.
 	// Otherwise the range ends with kerr.OffsetOutOfRange.
 	SkipDeleted bool
@@ -121,7 +123,7 @@ func (r *reader) fetchAll(ctx context.Context, covered []Covered, rounds chan<- 
 	}
 	for len(open) > 0 && ctx.Err() == nil {
 		fetched := scatter(ctx, r.cluster, open, r.cluster.leaders, func(ctx context.Context, broker int32, batch []Partition, out answers[Partition, piece]) error {
-			return r.fetch(ctx, broker, batch, readBytes*int64(len(batch))/int64(len(open)), at, out)
+			return r.fetch(ctx, broker, batch, min(cmp.Or(r.FetchBytes, readBytes), readBytes)*int64(len(batch))/int64(len(open)), at, out)
 		})
 		var round []piece
 		open = slices.DeleteFunc(open, func(p Partition) bool {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -140,6 +141,12 @@ func (c Config) Int(name string) (int64, bool) {
 	n, err := strconv.ParseInt(c[name], 10, 64)
 	return n, err == nil
 }
+
+// CleanupPolicy is the setting that says whether a topic is compacted.
+const CleanupPolicy = "cleanup.policy"
+
+// Compacts reports whether a topic's CleanupPolicy includes compaction.
+func (c Config) Compacts() bool { return strings.Contains(c[CleanupPolicy], "compact") }
 
 // TopicConfigs reads the named settings of each topic, defaults included.
 func (c *Cluster) TopicConfigs(ctx context.Context, topics []string, names ...string) map[string]Result[Config] {

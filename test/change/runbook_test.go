@@ -40,6 +40,9 @@ func TestRunbook(t *testing.T) {
 		if job == "Clean" {
 			continue // It chooses among all groups, so TestManyGroupsAndSharing runs it on clusters of its own.
 		}
+		if job == "Move" {
+			continue // It needs two clusters, and is run in test/migrate.
+		}
 		t.Run(job, func(t *testing.T) {
 			onBoth(t, func(t *testing.T, s *scene) {
 				states := jobs[job](s)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -75,7 +74,7 @@ func (r *Replayer) describe(ctx context.Context, request Request, name string) (
 	const limit, policy, clock = "max.message.bytes", "cleanup.policy", "message.timestamp.type"
 	config := r.Cluster.TopicConfigs(ctx, []string{name}, limit, policy, clock)[name].Value
 	size, _ := config.Int(limit)
-	t.limit, t.compacted, t.ownClock = int(min(size, cluster.LargestBatch)), strings.Contains(config[policy], "compact"), config[clock] == "CreateTime"
+	t.limit, t.compacted, t.ownClock = int(min(size, cluster.LargestBatch)), config.Compacts(), config[clock] == "CreateTime"
 	return t, nil
 }
 

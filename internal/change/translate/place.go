@@ -21,11 +21,18 @@ func (t *Translator) atFirstUnread(s *search, r *run) (Place, error) {
 	place := Place{Offset: r.target[first.target].Offset, Method: Aligned, Compared: int64(read)}
 	next := first.source
 	// What may be the copy of an earlier unread record is not passed over, however weak the sign.
+	for _, passed := range r.target[r.pairs[0].target:first.target] {
+		s.see(passed)
+	}
 	for i := first.source - 1; i >= s.unread; i-- {
 		if offset, ok := s.seen[i]; ok && offset < place.Offset {
 			place.Offset, next = offset, i
 		}
 	}
+	if place.Time = r.target[first.target].Time; next != first.source {
+		place.Time = 0
+	}
+	place.SourceTime = s.records[s.unread].Time
 	f := follower{Translator: t, place: &place, distinct: s.distinct()}
 	if !t.Target.Compacted || read == 0 && r.back == targetEnded && t.Target.Start > 0 && place.Offset == t.Target.Start {
 		f.missing = int64(next - s.unread)
@@ -145,7 +152,7 @@ func (t *Translator) copiedAgain(w *window, following []Record) (int, error) {
 		return 0, err
 	}
 	r := walker{wide.records, following[:end], t.Target.Compacted}.through(len(wide.records)-1, end-1)
-	if r.pairs[0].target > 0 || !wide.convinces(r) {
+	if r.pairs[0].target > 0 || !wide.convinces(r, true) {
 		return 0, nil
 	}
 	return end, nil

@@ -17,7 +17,8 @@ type search struct {
 	target *Log
 
 	// seen has, for each record of the window, the first offset that may hold its copy.
-	seen map[int]int64
+	seen      map[int]int64
+	firstSeen int64 // the least of them
 	// behind is a run that ends with the target, short of the commit.
 	behind *run
 	// sameTimes is set once the target is known to keep timestamps.
@@ -89,14 +90,26 @@ func (s *search) scan(from, until int64) (found *run, err error) {
 	return found, nil
 }
 
-// try returns the run through a target record, if it is convincing and reaches the commit.
-func (s *search) try(candidate Record, margin int) (*run, error) {
+// see notes a target record, and returns the record of the window that it may be the copy of.
+func (s *search) see(candidate Record) (index int, ok bool) {
 	i, ok := s.anchors[candidate.Content]
 	if !ok || !s.records[i].copiedAs(candidate) || (s.sameTimes && s.records[i].Time != candidate.Time) {
-		return nil, nil
+		return 0, false
+	}
+	if len(s.seen) == 0 || candidate.Offset < s.firstSeen {
+		s.firstSeen = candidate.Offset
 	}
 	if earlier, ok := s.seen[i]; !ok || candidate.Offset < earlier {
 		s.seen[i] = candidate.Offset
+	}
+	return i, true
+}
+
+// try returns the run through a target record, if it is convincing and reaches the commit.
+func (s *search) try(candidate Record, margin int) (*run, error) {
+	i, ok := s.see(candidate)
+	if !ok {
+		return nil, nil
 	}
 	if !s.target.Compacted && s.distinct() {
 		margin = len(s.records) / 2 // the least that will do
@@ -106,7 +119,7 @@ func (s *search) try(candidate Record, margin int) (*run, error) {
 		return nil, err
 	}
 	r := walker{s.records, records, s.target.Compacted}.through(i, at)
-	if s.pairs += r.tried; !s.convinces(r) || (s.sameTimes && !s.keepsTimes(r)) {
+	if s.pairs += r.tried; !s.convinces(r, s.firstSeen >= records[r.pairs[0].target].Offset) || (s.sameTimes && !s.keepsTimes(r)) {
 		return nil, nil
 	}
 	if last := r.pairs[len(r.pairs)-1]; last.source < min(s.unread, len(s.records)-1) {

@@ -30,6 +30,8 @@ type Place struct {
 	Compared int64
 	// Repeated is how many records the group will get again, within what was compared.
 	Repeated int64
+	// SourceTime and Time are those of the first unread record and of the record at the place, or 0.
+	SourceTime, Time int64
 	// Risk says what the group may miss from there, if anything.
 	Risk string
 }
@@ -104,8 +106,8 @@ func (t *Translator) locate(s *search, commit int64) (*run, error) {
 		return r, err
 	}
 	// Either the copy has timestamps of its own, or this is the copy of other records with the same content.
-	middle := r.pairs[len(r.pairs)/2]
-	if s.sameTimes, err = t.Source.holds(r.target[middle.target]); err != nil || !s.sameTimes {
+	differing := slices.IndexFunc(r.pairs, func(p pair) bool { return s.records[p.source].Time != r.target[p.target].Time })
+	if s.sameTimes, err = t.Source.holds(r.target[r.pairs[differing].target]); err != nil || !s.sameTimes {
 		return r, err
 	}
 	clear(s.seen)

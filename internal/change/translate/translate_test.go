@@ -176,7 +176,12 @@ func newWorld(seed uint64) world {
 	}
 	for _, l := range []*memoryLog{w.source, w.target} {
 		if share := r.Float64(); oneIn(4) {
-			l.compact(func(entry) bool { return r.Float64() < share })
+			kept := map[int64]bool{} // compaction never removes a later copy and leaves an earlier one
+			l.compact(func(e entry) bool {
+				stays := r.Float64() >= share || (e.origin >= 0 && kept[e.origin])
+				kept[e.origin] = stays
+				return !stays
+			})
 			w.tidy = false
 		}
 		if oneIn(6) {

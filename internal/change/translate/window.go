@@ -66,8 +66,9 @@ func (w *window) earliestTime(compacted bool) int64 {
 	return earliest
 }
 
-// convinces reports whether a run can only be a copy of these very records.
-func (w *window) convinces(r *run) bool {
+// convinces reports whether a run can only be a copy of these very records. Unrivalled says
+// that nothing before it looks like any of them.
+func (w *window) convinces(r *run, unrivalled bool) bool {
 	bits := 0.0
 	for _, p := range r.pairs {
 		if w.distinct() {
@@ -78,7 +79,7 @@ func (w *window) convinces(r *run) bool {
 		}
 	}
 	// Where a log is too short for more, all that there is must do.
-	short := w.widest && r.back != diverged && r.forth != diverged &&
+	short := unrivalled && w.widest && r.back != diverged && r.forth != diverged &&
 		(w.entire || w.counts[w.records[r.pairs[0].source].identity()] == 1)
 	return (bits >= enoughBits || short) && w.pins(r) && !w.recurs(r.pairs[0].source, r.pairs[len(r.pairs)-1].source+1)
 }

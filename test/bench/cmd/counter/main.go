@@ -5,6 +5,7 @@ import (
 	"context"
 	"flag"
 	"log"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -13,7 +14,7 @@ func main() {
 	broker, topic := flag.String("broker", "", "host:port"), flag.String("topic", "", "the topic to read")
 	left := flag.Int("records", 0, "how many records the topic holds")
 	flag.Parse()
-	client, err := kgo.NewClient(kgo.SeedBrokers(*broker), kgo.ConsumeTopics(*topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	client, err := kgo.NewClient(kgo.SeedBrokers(*broker), kgo.ConsumeTopics(strings.Split(*topic, ",")...), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	for err == nil && *left > 0 {
 		fetches := client.PollFetches(context.Background())
 		*left, err = *left-fetches.NumRecords(), fetches.Err()
