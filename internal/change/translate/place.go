@@ -2,6 +2,7 @@ package translate
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"example.com/tidemark/internal/text"
@@ -43,7 +44,28 @@ func (t *Translator) atFirstUnread(s *search, r *run) (Place, error) {
 	if f.missing > 0 {
 		place.Risk = "the target lacks " + text.Plural(f.missing, "unread record")
 	}
+	if (t.Source.Compacted || t.Target.Compacted) && !s.timesConfirm(r) {
+		place.goBackTo(s.firstLikeUnread())
+	}
 	return place, nil
+}
+
+// firstLikeUnread is the first offset that looks like the copy of an unread record. Compaction
+// can leave so little of the true run that the one found is of records that were produced again.
+func (s *search) firstLikeUnread() int64 {
+	first := int64(math.MaxInt64)
+	for i, offset := range s.seen {
+		if i >= s.unread && s.counts[s.records[i].identity()] == 1 {
+			first = min(first, offset)
+		}
+	}
+	return first
+}
+
+func (p *Place) goBackTo(offset int64) {
+	if offset < p.Offset {
+		p.Offset, p.Repeated, p.Time = offset, p.Repeated+p.Offset-offset, 0
+	}
 }
 
 // follower reads on from a place as the group will, and counts what it gets twice or never.

@@ -247,7 +247,11 @@ func TestNoUnreadRecordIsEverSkipped(t *testing.T) {
 		worlds = 150
 	}
 	outcomes := map[string]int{}
+	seeds := []uint64{297, 922, 2032, 2433, 4409, 4769, 4874} // worlds in which a twin nearly passes for the copy
 	for seed := range worlds {
+		seeds = append(seeds, seed)
+	}
+	for _, seed := range seeds {
 		w, r := newWorld(seed), rand.New(rand.NewPCG(seed, 1))
 		end := int64(len(w.source.entries))
 		commits := []int64{r.Int64N(end + 1), r.Int64N(end + 1), r.Int64N(end + 1), r.Int64N(end + 1), 0, end}
