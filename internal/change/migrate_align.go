@@ -168,6 +168,7 @@ func untranslated(jobs []*translate.Job, groups []groupState) error {
 
 func aligned(g groupState, jobs map[Partition]*translate.Job, summary string) *migrate {
 	a := newMigrate(summary)
+	var surplus int64
 	for _, p := range g.committed() {
 		commit, job := g.commits[p], jobs[p]
 		if commit == nil {
@@ -179,9 +180,14 @@ func aligned(g groupState, jobs map[Partition]*translate.Job, summary string) *m
 			SourceTopic: &job.Source.Topic, SourceOffset: commit.Offset, SourceTime: knownTime(recordTime(place.SourceTime)),
 			Method: place.Method, Compared: place.Compared, Repeated: new(place.Repeated),
 		}})
+		surplus += place.Surplus
 		if place.Risk != "" {
 			a.risks = append(a.risks, fmt.Sprintf("on %s %s", job.Target, place.Risk))
 		}
+	}
+	if surplus > 0 {
+		a.notes = append(a.notes, fmt.Sprintf("Beyond what was compared, the group has %s more to read on the target than on the source. "+
+			"They are a stretch that the mirror copied twice, its transaction markers, or newer records.", text.Plural(surplus, "offset")))
 	}
 	if g.active != nil {
 		a.notes = append(a.notes, "The group is active on the source. What it reads there from now on is read again on the target, and is not counted here; --wait holds on until it has stopped.")

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// mostFollowed is how many unread records are followed, if they are at hand, to count repeats.
+	// mostFollowed is how many unread records are followed, if they are cheap to read, to count repeats.
 	mostFollowed = 1000
 	// longestRepeat is the longest stretch that a mirror is taken to have copied twice.
 	longestRepeat = 100_000
@@ -78,7 +78,7 @@ type follower struct {
 
 // follow starts at a source record whose copy is at the place, and goes on for at least a number of records.
 func (f *follower) follow(from int64, least int) error {
-	source, i, err := f.Source.around(from, 0, least)
+	source, i, err := f.Source.around(from, 0, max(least, int(min(f.Source.Stride(), mostFollowed))))
 	if err != nil {
 		return err
 	}

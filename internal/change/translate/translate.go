@@ -30,6 +30,8 @@ type Place struct {
 	Compared int64
 	// Repeated is how many records the group will get again, within what was compared.
 	Repeated int64
+	// Surplus is how many more offsets follow the place than follow the commit, besides those repeats.
+	Surplus int64
 	// SourceTime and Time are those of the first unread record and of the record at the place, or 0.
 	SourceTime, Time int64
 	// Risk says what the group may miss from there, if anything.
@@ -53,6 +55,7 @@ type Translator struct {
 // Translate finds a commit's place. It must not be past the source's high watermark.
 func (t *Translator) Translate(commit int64) (Place, error) {
 	place, err := t.align(commit)
+	place.Surplus = max((t.Target.End-place.Offset)-(t.Source.End-commit)-place.Repeated, 0)
 	if lost := t.Source.Start - commit; err == nil && lost > 0 && !t.Source.Compacted && place.Risk == "" {
 		place.Risk = fmt.Sprintf("the source has deleted %s unread, whose copies cannot be recognised and are passed over", text.Plural(lost, "offset"))
 	}

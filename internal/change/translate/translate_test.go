@@ -116,6 +116,14 @@ func TestTranslate(t *testing.T) {
 	}
 }
 
+func TestARepeatBeyondWhatWasComparedShowsAsASurplus(t *testing.T) {
+	source := filled(9000)
+	place, err := translator(source, natives().mirror(source, 0, 8000).mirror(source, 7700, 9000)).Translate(100)
+	if err != nil || place.Repeated != 0 || place.Surplus != 300 {
+		t.Errorf("got %+v, %v", place, err)
+	}
+}
+
 func TestALargeLogIsReadOnlyAroundTheCommit(t *testing.T) {
 	source := filled(300_000)
 	target := natives().mirror(source, 0, 300_000)
