@@ -105,6 +105,7 @@ func TestTranslate(t *testing.T) {
 		"a target trimmed far":      {plain, whole(plain).trim(1500), 300, "1500 log_start 0 the target starts at source offset 700, so it lacks up to 400 unread records"},
 		"a hole in the target":      {plain, natives().mirror(plain, 0, 320).mirror(plain, 325, 1000), 300, "1100 aligned 0 the target lacks 5 unread records"},
 		"a trimmed source":          {filled(1000).trim(400), whole(plain), 300, "1200 aligned 0 the source has deleted 100 offsets unread, whose copies cannot be recognised and are passed over"},
+		"compacted and trimmed":     {filled(1000).compact(odd).trim(403), whole(plain), 300, "1203 aligned 0 the source has deleted 103 offsets unread, whose copies cannot be recognised and are passed over"},
 		"two empty logs":            {new(memoryLog), new(memoryLog), 0, "0 log_start 0"},
 		"an emptied source":         {filled(1000).trim(1000), whole(plain), 1000, "0 log_start 1800 the source holds no record to compare, so the group starts over on the target, and may repeat 1,800 offsets"},
 		"three records":             {filled(3), whole(filled(3)), 1, "801 aligned 0"},
