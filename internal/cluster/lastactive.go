@@ -53,7 +53,7 @@ func (c *Cluster) readUnsettled(ctx context.Context, groups []string, visit func
 	}
 	failures := map[Partition]error{}
 	for _, name := range groups {
-		failures[OffsetsPartition(name, count)] = nil
+		failures[c.HomeOf(name, count)] = nil
 	}
 	read := Read{Uncommitted: true, Visit: func(records []*kgo.Record) error {
 		for _, r := range records {
@@ -73,7 +73,7 @@ func (c *Cluster) readUnsettled(ctx context.Context, groups []string, visit func
 	}
 	unread := map[string]error{}
 	for _, name := range groups {
-		unread[name] = failures[OffsetsPartition(name, count)]
+		unread[name] = failures[c.HomeOf(name, count)]
 	}
 	return unread, nil
 }
