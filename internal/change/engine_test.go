@@ -19,6 +19,8 @@ import (
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/change/changetest"
 	"example.com/tidemark/internal/change/journal"
+	"example.com/tidemark/internal/cluster"
+	"example.com/tidemark/internal/timeline"
 )
 
 var seeds = flag.Uint64("seeds", 12, "how many random histories to run")
@@ -51,6 +53,31 @@ func TestUndoRestoresEverythingFromAnyMachine(t *testing.T) {
 	b := changetest.New(t, brokertest.Start(t, brokertest.WithTopic("random", changetest.Partitions)).Addr())
 	b.ShareJournal()
 	b.UndoRestoresEverything("random", max(8, *seeds/2))
+}
+
+// quietMonitor has seen one commit of the group billing, a day ago.
+type quietMonitor struct{ rebalanced map[string]time.Time }
+
+func (quietMonitor) Replay(_ context.Context, _ []string, visit func(*timeline.Record)) map[string]cluster.Result[timeline.Coverage] {
+	commit := cluster.Commit{Partition: change.Partition{Topic: "orders"}, Offset: 4}
+	visit(&timeline.Record{Group: "billing", Fact: timeline.Committed, Commit: commit, At: time.Now().Add(-24 * time.Hour)})
+	return map[string]cluster.Result[timeline.Coverage]{"billing": {Value: timeline.Coverage{Until: time.Now()}}}
+}
+
+func (m quietMonitor) LastRebalances(context.Context) (map[string]time.Time, error) {
+	return m.rebalanced, nil
+}
+
+func TestAGroupThatAMonitorSawAMemberLeaveIsNotIdle(t *testing.T) {
+	_, b := start(t) // kfake has no offsets topic.
+	for ago, idle := range map[time.Duration]int{time.Minute: 0, 2 * time.Hour: 1} {
+		s := change.Selection{IdleFor: time.Hour, Monitor: func(context.Context, *cluster.Cluster) (change.Watcher, error) {
+			return quietMonitor{map[string]time.Time{"billing": time.Now().Add(-ago)}}, nil
+		}}
+		if plans, leftOut, err := b.PlanMatching(t.Context(), s, change.Request{Action: change.Delete{}}); err != nil || len(plans) != idle {
+			t.Errorf("%s after it left: got %d plans, %v, %v", ago, len(plans), leftOut, err)
+		}
+	}
 }
 
 func TestOutcomesCarryKafkasCodes(t *testing.T) {

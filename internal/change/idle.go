@@ -96,8 +96,13 @@ func (e *Engine) watchedActivities(ctx context.Context, s Selection, groups []st
 	defer cancel()
 	activities, seen := map[string]Activity{}, map[string]*watched{}
 	source, err := s.Monitor(ctx, e.Cluster)
+	var rebalanced map[string]time.Time
+	if err == nil && s.IdleFor > 0 {
+		rebalanced, err = source.LastRebalances(ctx)
+	}
 	for _, name := range groups {
-		activities[name], seen[name] = Activity{Unknown: cmp.Or(err, errors.New("the monitor did not answer for it"))}, &watched{offsets: map[Partition]int64{}}
+		activities[name] = Activity{Unknown: cmp.Or(err, errors.New("the monitor did not answer for it"))}
+		seen[name] = &watched{offsets: map[Partition]int64{}, latest: rebalanced[name]}
 	}
 	if err != nil {
 		return activities

@@ -19,7 +19,6 @@ func TestIdleByAMonitor(t *testing.T) {
 		idle      bool
 	}{
 		"quiet for two hours":        {[]timeline.Record{committed}, now, 4, true},
-		"a member left lately":       {[]timeline.Record{committed, {Fact: timeline.Settled, At: now}}, now, 4, false},
 		"moved since the sample":     {[]timeline.Record{committed}, now, 5, false},
 		"the monitor has been blind": {[]timeline.Record{committed}, then, 4, false},
 		"never seen":                 {nil, now, 4, false},

@@ -20,7 +20,14 @@ type Selection struct {
 	// IdleFor, if set, takes only the groups that are known to have been idle so long.
 	IdleFor time.Duration
 	// Monitor, if set, opens a monitor's history, for the groups of which the offsets topic does not tell.
-	Monitor func(context.Context, *cluster.Cluster) (timeline.Source, error)
+	Monitor func(context.Context, *cluster.Cluster) (Watcher, error)
+}
+
+// Watcher is a monitor. Its records hold only commits, so it is asked about members apart.
+type Watcher interface {
+	timeline.Source
+	// LastRebalances returns when it last saw each group's members change.
+	LastRebalances(context.Context) (map[string]time.Time, error)
 }
 
 // LeftOut is a group that a command came to, and made no plan for.

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/tidemark/internal/change"
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/pattern"
 	"example.com/tidemark/internal/text"
 	"example.com/tidemark/internal/when"
@@ -44,8 +45,12 @@ func (s *selectionFlags) addIdleFlags(cmd *cobra.Command, client *clientFlags) {
 
 func (s *selectionFlags) selection() (selection change.Selection, err error) {
 	selection = change.Selection{Match: s.patterns, IdleFor: s.idleFor}
-	if s.monitor != nil {
-		selection.Monitor, err = s.monitor.history()
+	if s.monitor == nil {
+		return selection, nil
+	}
+	monitor, err := s.monitor.chosen()
+	if monitor != nil {
+		selection.Monitor = func(ctx context.Context, c *cluster.Cluster) (change.Watcher, error) { return s.monitor.open(ctx, c) }
 	}
 	return selection, err
 }

@@ -89,3 +89,13 @@ func (c *Client) Events(ctx context.Context, q EventQuery) (events []timeline.Ev
 		query.Set("before", page.Next)
 	}
 }
+
+// LastRebalances returns when the monitor last saw each group's members change.
+func (c *Client) LastRebalances(ctx context.Context) (map[string]time.Time, error) {
+	events, _, err := c.Events(ctx, EventQuery{Kinds: []timeline.Kind{timeline.Rebalance}})
+	last := map[string]time.Time{}
+	for _, e := range slices.Backward(events) {
+		last[e.Group] = e.Time
+	}
+	return last, err
+}
