@@ -56,6 +56,8 @@ type Selected struct {
 	Notes []string
 	// Lost is how many offsets that were asked for lie before the log's start.
 	Lost int64
+	// HeldBack is set if an open transaction keeps the range short of an end that was named.
+	HeldBack bool
 	// Err says why the range is not known. It is then empty.
 	Err error
 }
@@ -165,6 +167,7 @@ func (s Selection) clamp(p Partition, log Bounds, from, until *int64) Selected {
 	}
 	if end < min(last, log.HighWatermark) {
 		notef("an open transaction holds back all from offset %d", end)
+		out.HeldBack = until != nil && first < last
 	}
 	first = min(max(first, log.Start), max(end, log.Start))
 	out.Range = Range{Partition: p, From: first, Until: max(first, min(last, end))}

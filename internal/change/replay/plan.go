@@ -86,6 +86,10 @@ func (r *Replayer) Plan(ctx context.Context, request Request) (*Plan, error) {
 		if s.Err != nil {
 			return nil, fmt.Errorf("cannot read partition %s: %w", s.Partition, s.Err)
 		}
+		if s.HeldBack {
+			return nil, fmt.Errorf("an open transaction holds back %s from offset %d, before the range's end: try again once it has ended, or end the range there",
+				s.Partition, s.Log.LastStable)
+		}
 		p.Lost += s.Lost
 		for _, note := range s.Notes {
 			p.notef("%s: %s.", s.Partition, note)

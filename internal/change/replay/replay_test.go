@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -277,4 +278,17 @@ func TestAWriteWithNoAnswerIsUnconfirmed(t *testing.T) {
 		t.Error("a token was accepted for another range")
 	}
 	w.finish(w.plan(*result.Rest), 0)
+}
+
+func TestARangeThatAnOpenTransactionCutsShortIsRefused(t *testing.T) {
+	w := newWorld(t, 1)
+	writer := w.client(kgo.TransactionalID("open"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	held := &kgo.Record{Topic: "source"}
+	w.must(errors.Join(writer.BeginTransaction(), writer.ProduceSync(t.Context(), held).FirstErr()))
+	request := everything
+	w.plan(request) // With no end named, it ends where a consumer would.
+	request.Until.Offset = new(held.Offset + 1)
+	if _, err := w.replayer.Plan(t.Context(), request); err == nil || !strings.Contains(err.Error(), "open transaction") {
+		t.Errorf("got %v", err)
+	}
 }
