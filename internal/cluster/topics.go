@@ -148,6 +148,11 @@ const CleanupPolicy = "cleanup.policy"
 // Compacts reports whether a topic's CleanupPolicy includes compaction.
 func (c Config) Compacts() bool { return strings.Contains(c[CleanupPolicy], "compact") }
 
+// OnlyCompacts reports whether a topic loses records by compaction alone, and never by retention.
+func (c Config) OnlyCompacts() bool {
+	return c.Compacts() && !strings.Contains(c[CleanupPolicy], "delete")
+}
+
 // TopicConfigs reads the named settings of each topic, defaults included.
 func (c *Cluster) TopicConfigs(ctx context.Context, topics []string, names ...string) map[string]Result[Config] {
 	out := make(answers[string, Config], len(topics))

@@ -113,7 +113,8 @@ func (s *side) open(ctx context.Context, p cluster.Partition, commits int) (*Log
 	bounds := s.bounds[p]
 	r := &partitionReader{side: s, ctx: ctx, partition: p, pageBytes: min(int64(commits)*bytesForEachCommit, mostPageBytes)}
 	// Where the setting is hidden, compaction shows as records that the target lacks, which is a risk.
-	return &Log{Reader: r, Start: bounds.Value.Start, End: bounds.Value.LastStable, Compacted: s.configs[p.Topic].Value.Compacts()}, r, bounds.Err
+	config := s.configs[p.Topic].Value
+	return &Log{Reader: r, Start: bounds.Value.Start, End: bounds.Value.LastStable, Compacted: config.Compacts(), OnlyCompacted: config.OnlyCompacts()}, r, bounds.Err
 }
 
 // partitionReader is a Reader for the length of one Run.

@@ -35,8 +35,8 @@ type Reader interface {
 type Log struct {
 	Reader
 	Start, End int64 // End is the last stable offset
-	// Compacted says that any record may have been removed.
-	Compacted bool
+	// Compacted says that any record may have been removed, and OnlyCompacted that none went by retention.
+	Compacted, OnlyCompacted bool
 
 	// records is all that lies in the offsets from up to until. Commits that are near
 	// each other share it.

@@ -56,8 +56,7 @@ type Translator struct {
 func (t *Translator) Translate(commit int64) (Place, error) {
 	place, err := t.align(commit)
 	place.Surplus = max((t.Target.End-place.Offset)-(t.Source.End-commit)-place.Repeated, 0)
-	// A compacted topic is no exception, as its policy may delete too.
-	if lost := t.Source.Start - commit; err == nil && lost > 0 && place.Risk == "" {
+	if lost := t.Source.Start - commit; err == nil && lost > 0 && !t.Source.OnlyCompacted && place.Risk == "" {
 		place.Risk = fmt.Sprintf("the source has deleted %s unread, whose copies cannot be recognised and are passed over", text.Plural(lost, "offset"))
 	}
 	return place, err

@@ -117,6 +117,14 @@ func TestTranslate(t *testing.T) {
 	}
 }
 
+func TestAStartThatOnlyCompactionMovedIsNoRisk(t *testing.T) {
+	tr := translator(filled(1000).trim(400), natives().mirror(filled(1000), 0, 1000))
+	tr.Source.Compacted, tr.Source.OnlyCompacted = true, true
+	if got := outcome(tr.Translate(300)); got != "1200 aligned 0" {
+		t.Error(got)
+	}
+}
+
 func TestARepeatBeyondWhatWasComparedShowsAsASurplus(t *testing.T) {
 	source := filled(9000)
 	place, err := translator(source, natives().mirror(source, 0, 8000).mirror(source, 7700, 9000)).Translate(100)

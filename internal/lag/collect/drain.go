@@ -128,7 +128,7 @@ func (d *Drain) chooseGoals(ctx context.Context, commits []cluster.Commit) error
 		return errNoTopics
 	}
 	for name, config := range d.cluster.TopicConfigs(ctx, topics, cleanupPolicy) {
-		d.compactOnly[name] = compactOnly(config.Value)
+		d.compactOnly[name] = config.Value.OnlyCompacts()
 	}
 	d.goals = goals
 	return nil

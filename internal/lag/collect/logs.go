@@ -85,7 +85,7 @@ func (r *round) applyConfigs(configs map[string]cluster.Result[cluster.Config]) 
 		config := configs[log.Topic]
 		millis, ok := config.Value.Int(retentionMillis)
 		log.AgesByArrival = redpanda
-		log.CompactOnly, log.TombstoneRetention = compactOnly(config.Value), tombstoneRetention(config.Value)
+		log.CompactOnly, log.TombstoneRetention = config.Value.OnlyCompacts(), tombstoneRetention(config.Value)
 		switch {
 		case log.Err != nil:
 		case config.Err != nil || !ok:
@@ -97,10 +97,6 @@ func (r *round) applyConfigs(configs map[string]cluster.Result[cluster.Config]) 
 	for topic, err := range missed {
 		r.notes.add("no warning of loss is possible for", "topic", topic, err)
 	}
-}
-
-func compactOnly(topic cluster.Config) bool {
-	return strings.Contains(topic[cleanupPolicy], "compact") && !strings.Contains(topic[cleanupPolicy], "delete")
 }
 
 // period returns n units, or 0 for "for ever" if a Duration cannot hold them.
