@@ -30,6 +30,8 @@ var fixtures = map[string]string{
 	"testdata/v1/kept.commits":        "bf2606bb079c3311",
 	"testdata/topic-v1.jsonl":         "b9409b75a68e0da0",
 	"testdata/backup-v1.json":         "adea5d2223ddd4d1",
+	"testdata/backup-v2.json":         "da0192dac34da9b2",
+	"testdata/v2/journal/000001.json": "dfa6b9e66d8c75e0",
 	"testdata/saved-record-v1.json":   "a67a13fc7889c865",
 }
 

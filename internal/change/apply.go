@@ -221,6 +221,7 @@ func (e *Engine) verify(ctx context.Context, plans []*Plan) []cluster.Result[gro
 	groups := e.groups(ctx, existing)
 	for i, p := range plans {
 		if verdicts[i] = groups[p.found.name]; verdicts[i].Err == nil {
+			verdicts[i].Value = verdicts[i].Value.unlessShare(p.request.hidesShares())
 			verdicts[i].Err = now.of(verdicts[i].Value).check(p)
 		}
 	}
@@ -236,7 +237,7 @@ func (e *Engine) readBack(ctx context.Context, topic *journal.Topic, attempts []
 	groups := e.groups(ctx, written)
 	for _, a := range attempts {
 		after := groups[a.Plan.found.name]
-		a.Result, a.Err = conclude(a.Plan, a.answers, after.Value, after.Err)
+		a.Result, a.Err = conclude(a.Plan, a.answers, after.Value.unlessShare(a.Plan.request.hidesShares()), after.Err)
 		a.entry.Status, a.entry.Unanswered = a.Result.Status, a.Result.Unanswered
 		for i, outcome := range a.Result.Outcomes {
 			a.entry.Partitions[i].Status = outcome.Status

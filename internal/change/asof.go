@@ -72,11 +72,14 @@ func (a AsOf) reads(ctx context.Context, e *Engine, r Request) (Scope, error) {
 func (a AsOf) plan(ctx context.Context, e *Engine, r Request) (*Plan, error) {
 	then, err := a.recall(ctx, e, r.Group)
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(e.refuseSharePast(ctx, r.Group), err)
 	}
 	s, err := e.snapshot(ctx, r.Group, Scope{Partitions: then.partitions()})
 	if err != nil {
 		return nil, err
+	}
+	if s.group.share() { // The history is that of an earlier group of the name.
+		return nil, errNoSharePast(r.Group)
 	}
 	ids, err := e.topicIDs(ctx, s, then)
 	if err != nil {
@@ -155,6 +158,9 @@ func someOf(partitions []Partition) string {
 // every group of which the offsets topic has some. The notes say where each group's come from.
 func (e *Engine) BackupAsOf(ctx context.Context, past *Past, groups []string) (file *offsetfile.File, notes []string, err error) {
 	if err := past.check(e.Now()); err != nil {
+		return nil, nil, err
+	}
+	if err := e.refuseSharePast(ctx, groups...); err != nil {
 		return nil, nil, err
 	}
 	named := len(groups) > 0

@@ -57,13 +57,13 @@ func (e *Engine) BackupAll(ctx context.Context) (*offsetfile.File, error) {
 
 func (e *Engine) backup(ctx context.Context, groups []string) (*offsetfile.File, error) {
 	groups = slices.Compact(slices.Sorted(slices.Values(groups)))
-	commits := e.Cluster.Commits(ctx, groups)
+	commits := e.Cluster.Positions(ctx, groups)
 	var topics []string
 	for _, name := range groups {
 		if err := commits[name].Err; err != nil {
 			return nil, fmt.Errorf("reading the offsets of group %q: %w", name, err)
 		}
-		for _, c := range commits[name].Value {
+		for _, c := range commits[name].Value.Commits {
 			topics = append(topics, c.Partition.Topic)
 		}
 	}
@@ -74,7 +74,10 @@ func (e *Engine) backup(ctx context.Context, groups []string) (*offsetfile.File,
 	file := &offsetfile.File{ClusterID: s.clusterID, CreatedAt: e.Now().UTC().Truncate(time.Second)}
 	for _, name := range groups {
 		group := offsetfile.Group{Name: name}
-		for _, c := range commits[name].Value {
+		if commits[name].Value.Share {
+			file.AddShareGroup(name)
+		}
+		for _, c := range commits[name].Value.Commits {
 			group.Offsets = append(group.Offsets, backupOffset(c, s.topics[c.Partition.Topic].id))
 		}
 		file.Groups = append(file.Groups, group)

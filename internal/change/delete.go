@@ -49,6 +49,11 @@ func (d DeleteOffsets) plan(ctx context.Context, e *Engine, r Request) (*Plan, e
 	if err != nil {
 		return nil, err
 	}
+	if s.group.share() {
+		if err := s.group.wholeTopics(partitions); err != nil {
+			return nil, err
+		}
+	}
 	return s.planDeleteOffsets(r, partitions)
 }
 

@@ -53,6 +53,8 @@ type Engine struct {
 	User    string        // who the journal names; the system's user if empty
 
 	readings *readings // set only on the copy that makes one command's plans
+	// hidesShares is set on the copy that plans for a tool which does not know share groups.
+	hidesShares bool
 }
 
 // NewEngine returns an engine for a cluster that stays the caller's to close.
@@ -71,7 +73,7 @@ func timedOut(limit time.Duration) error {
 // snapshot reads the group, then the logs in scope.
 func (e *Engine) snapshot(ctx context.Context, group string, scope Scope) (*snapshot, error) {
 	if s := e.readings.snapshot(group, scope); s != nil {
-		return s, nil
+		return s.of(s.group.unlessShare(e.hidesShares)), nil
 	}
 	s, err := e.snapshotWithoutLogs(ctx, group, scope)
 	if err != nil {
@@ -97,7 +99,7 @@ func (e *Engine) addLogs(ctx context.Context, s *snapshot, partitions []Partitio
 func (e *Engine) snapshotWithoutLogs(ctx context.Context, group string, scope Scope) (*snapshot, error) {
 	s := newSnapshot()
 	groups, err := e.addGroups(ctx, s, map[string]Scope{group: scope})
-	return s.of(groups[group].Value), cmp.Or(err, groups[group].Err)
+	return s.of(groups[group].Value.unlessShare(e.hidesShares)), cmp.Or(err, groups[group].Err)
 }
 
 // addGroups reads the groups, and adds the topics in their scopes to s.
@@ -193,10 +195,26 @@ func (e *Engine) groups(ctx context.Context, ofInterest map[string][]Partition) 
 		fail(name, "group", err)
 	}
 	described := e.Cluster.DescribeGroups(ctx, slices.Collect(maps.Keys(left)))
+	var shares []string
 	for name, d := range described {
 		if d.Err != nil && !errors.Is(d.Err, cluster.ErrGroupNotFound) {
 			fail(name, "group", d.Err)
+		} else if d.Value.Type == cluster.TypeShare {
+			shares = append(shares, name)
+			delete(left, name)
 		}
+	}
+	for name, starts := range e.Cluster.StartOffsets(ctx, shares) {
+		if starts.Err != nil {
+			fail(name, "the offsets of group", starts.Err)
+			continue
+		}
+		g := newGroupState(name, described[name], cluster.Settled{})
+		g.lags = starts.Value.Lags
+		for _, c := range starts.Value.Commits {
+			g.commits[c.Partition] = &c
+		}
+		out[name] = cluster.Result[groupState]{Value: g}
 	}
 	for name, settled := range e.Cluster.SettledCommits(ctx, left) {
 		if settled.Err != nil {
@@ -226,7 +244,7 @@ func newGroupState(name string, described cluster.Result[cluster.Group], settled
 func activity(g cluster.Group) (active *ActiveError, inUse func(topic string) bool) {
 	active = &ActiveError{Group: g.Name, State: g.State}
 	var topics []string
-	opaque := false
+	opaque := g.Type == cluster.TypeShare // It must be empty for any change.
 	for _, m := range g.Members {
 		active.Members = append(active.Members, fmt.Sprintf("%q (client %q at %s)", m.ID, m.ClientID, m.Host))
 		topics = slices.Concat(topics, m.Topics, topicsOf(m.Assigned))

@@ -55,7 +55,7 @@ type translatedPlace struct {
 }
 
 func newMigrate(summary string) *migrate {
-	return &migrate{targets: targets{action: "migrate", summary: summary}, translated: map[Partition]translatedPlace{}}
+	return &migrate{targets: targets{action: "migrate", summary: summary, share: new(false)}, translated: map[Partition]translatedPlace{}}
 }
 
 // add gives the commit no topic id, so that no leader epoch of the source's is written.

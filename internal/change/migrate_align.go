@@ -91,6 +91,9 @@ func (m Migration) sourceGroup(s *snapshot, read cluster.Result[groupState]) (gr
 	if read.Err != nil {
 		return g, read.Err
 	}
+	if g.share() {
+		return g, fmt.Errorf("%q %w, and only consumer groups can be migrated", g.name, ErrShareGroup)
+	}
 	partitions, err := s.of(g).resolveExisting(m.Scope)
 	if err = cmp.Or(err, g.unsettled(partitions)); err != nil {
 		return g, err

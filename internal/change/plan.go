@@ -113,6 +113,8 @@ type Step struct {
 	Old, New *cluster.Commit // nil is the absence of a commit
 	Log      *Log            // nil if unknown
 
+	acknowledged int64 // offsets beyond Old that a share group is done with
+
 	Adjusted  Adjustment
 	Requested int64 // the offset before clamping
 
@@ -159,7 +161,7 @@ func (s Step) Distance() (replayed, skipped int64, known bool) {
 	if s.Old == nil || s.New == nil || s.Log == nil {
 		return 0, 0, false
 	}
-	forward := s.Log.clamp(s.New.Offset) - s.Log.clamp(s.Old.Offset)
+	forward := s.Log.clamp(s.New.Offset) - s.Log.clamp(s.Old.Offset+s.acknowledged)
 	return max(-forward, 0), max(forward, 0), true
 }
 
@@ -179,8 +181,11 @@ func (s Step) Notes() []string {
 	if s.Uncertain {
 		notes = append(notes, "the last commit known by then; a later one may have gone unrecorded")
 	}
-	if s.Log != nil && s.Old != nil && s.Old.Offset < s.Log.Start {
-		notes = append(notes, fmt.Sprintf("offsets %d to %d were deleted unread", s.Old.Offset, s.Log.Start-1))
+	if s.Log != nil && s.Old != nil && s.Old.Offset+s.acknowledged < s.Log.Start {
+		notes = append(notes, fmt.Sprintf("offsets %d to %d were deleted unread", s.Old.Offset+s.acknowledged, s.Log.Start-1))
+	}
+	if s.acknowledged > 0 {
+		notes = append(notes, fmt.Sprintf("forgets that %d from the old offset on were acknowledged", s.acknowledged))
 	}
 	if s.Log != nil && s.New != nil && !s.Log.holds(s.New.Offset) {
 		notes = append(notes, fmt.Sprintf("outside the log (%d to %d), so auto.offset.reset applies", s.Log.Start, s.Log.End))

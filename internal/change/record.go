@@ -19,7 +19,7 @@ import (
 func (e *Engine) newEntry(p *Plan) *journal.Entry {
 	entry := &journal.Entry{
 		Time: e.Now().UTC(), User: cmp.Or(e.User, systemUser()), Host: hostName(), Reason: p.request.Reason,
-		ClusterID: p.clusterID, Group: verbatim.String(p.found.name), GroupExisted: p.found.exists,
+		ClusterID: p.clusterID, Group: verbatim.String(p.found.name), GroupType: p.found.storedType(), GroupExisted: p.found.exists,
 		Action: p.action, Summary: p.summary, Undoes: p.undoes, Status: journal.Unknown,
 	}
 	for _, s := range p.steps {

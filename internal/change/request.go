@@ -55,7 +55,8 @@ func (e *Engine) Plan(ctx context.Context, r Request) (*Plan, error) {
 	if err := r.Validate(); err != nil {
 		return nil, err
 	}
-	e = e.planning(ctx)
+	e = new(*e.planning(ctx))
+	e.hidesShares = r.hidesShares()
 	p, err := r.Action.plan(ctx, e, r)
 	if err != nil {
 		return nil, err
@@ -66,6 +67,7 @@ func (e *Engine) Plan(ctx context.Context, r Request) (*Plan, error) {
 	if r.KafkaTool {
 		p.summary += " (consumer-groups)"
 	}
+	p.fitToShareGroup()
 	p.notes = append(p.notes, r.Notes...)
 	p.clusterName, p.forbidden = e.Cluster.Name(), e.readings.forbidden()
 	return p.sorted(), nil

@@ -81,6 +81,9 @@ func (a Skip) plan(ctx context.Context, e *Engine, r Request) (*Plan, error) {
 }
 
 func (s *snapshot) skipFrom(p Partition) (Step, error) {
+	if s.group.share() {
+		return Step{}, fmt.Errorf("%q %w, where no one record is next, and Kafka itself gives up on one after its delivery limit: reset it to an offset", s.group.name, ErrShareGroup)
+	}
 	if s.group.pending[p] {
 		return Step{}, s.group.busy([]Partition{p})
 	}

@@ -35,7 +35,8 @@ type groupState struct {
 	active                  *ActiveError            // nil if the group is empty
 	inUse                   func(topic string) bool // by a member; set with active
 	commits                 map[Partition]*cluster.Commit
-	pending                 map[Partition]bool // an open transaction hides the commit
+	pending                 map[Partition]bool  // an open transaction hides the commit
+	lags                    map[Partition]int64 // Kafka's own, of a share group
 }
 
 type topicState struct {
@@ -92,6 +93,9 @@ func (s *snapshot) step(p Partition) Step {
 	step := Step{Partition: p, TopicID: s.topics[p.Topic].id, Old: s.group.commits[p]}
 	if log, ok := s.logs[p]; ok {
 		step.Log = &log
+		if kafkaLag, told := s.group.lags[p]; told {
+			step.acknowledged = cluster.Acknowledged(step.Old.Offset, kafkaLag, log.End)
+		}
 	}
 	return step
 }

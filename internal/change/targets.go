@@ -16,6 +16,8 @@ type targets struct {
 	clusterID       string // where they were taken, if that is known
 	commits         []target
 	unclamped       bool // keep offsets that lie outside the log
+	// share says whether they are a share group's; nil if they may go to either kind of group.
+	share *bool
 }
 
 // target is a commit to make. Its leader epoch is used only with the topic's present id.
@@ -40,7 +42,12 @@ func (a Restore) reads(context.Context, *Engine, Request) (Scope, error) {
 }
 
 func (a Restore) plan(ctx context.Context, e *Engine, r Request) (*Plan, error) {
-	return e.planTargets(ctx, r, a.targets())
+	t := a.targets()
+	// Only a backup tells the kind of its groups, and a CSV file names no cluster.
+	if share := a.File.ShareGroups[r.Group]; share || a.File.ClusterID != "" {
+		t.share = &share
+	}
+	return e.planTargets(ctx, r, t)
 }
 
 func (a Restore) targets() targets {
@@ -89,6 +96,9 @@ func (c Copy) plan(ctx context.Context, e *Engine, r Request) (*Plan, error) {
 		return nil, err
 	}
 	t := targets{action: "copy", summary: fmt.Sprintf("from group %q", c.From), unclamped: true}
+	if source.group.share() {
+		t.share = new(true)
+	}
 	for _, p := range partitions {
 		if commit := source.group.commits[p]; commit != nil {
 			t.commits = append(t.commits, target{Commit: *commit, topicID: source.topics[p.Topic].id})
@@ -123,6 +133,11 @@ const recreatedRisk = "topic %q has been deleted and created again, so the offse
 
 func (s *snapshot) planTargets(r Request, t targets) (*Plan, error) {
 	p := s.newPlan(r, t.action, t.summary)
+	if t.share != nil {
+		if err := p.takeKind(*t.share); err != nil {
+			return nil, err
+		}
+	}
 	foreign := t.clusterID != "" && t.clusterID != s.clusterID
 	if foreign {
 		p.riskf("the offsets were taken on cluster %s and this is %s, where the same numbers may mean other records", t.clusterID, s.clusterID)

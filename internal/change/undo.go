@@ -50,6 +50,9 @@ func (u Undo) plan(ctx context.Context, e *Engine, r Request) (*Plan, error) {
 		return nil, err
 	}
 	p := s.planUndo(r, entry)
+	if err := p.takeKind(entry.GroupType == cluster.TypeShare); err != nil {
+		return nil, fmt.Errorf("change %d cannot be undone: %w", entry.ID, err)
+	}
 	if entry.Shared() {
 		p.notef("The change was made by %s%s.", entry.Author(), because(entry.Reason))
 	}

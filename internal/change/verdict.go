@@ -72,7 +72,7 @@ func (s *snapshot) check(p *Plan) error {
 	switch {
 	case len(partitions) != len(p.steps):
 		return fmt.Errorf("%w: group %q has new commits", ErrStale, p.found.name)
-	case s.group.exists != p.found.exists:
+	case s.group.exists != p.found.exists, s.group.exists && s.group.share() != p.found.share():
 		return fmt.Errorf("%w: group %q has been created or deleted", ErrStale, p.found.name)
 	}
 	return nil

@@ -23,7 +23,11 @@ func (e *Engine) write(ctx context.Context, p *Plan) answers {
 	defer cancel()
 	w := e.Cluster.Writer(p.found.name)
 	if p.deletesGroup {
-		err := w.DeleteGroup(ctx, p.partitions())
+		committed := p.partitions()
+		if p.found.share() {
+			committed = nil
+		}
+		err := w.DeleteGroup(ctx, committed)
 		return answers{partitions: sameAnswer(p.partitions(), err), group: err, unanswered: w.Unanswered()}
 	}
 	errs := writeSteps(ctx, w, p)
@@ -31,6 +35,9 @@ func (e *Engine) write(ctx context.Context, p *Plan) answers {
 }
 
 func writeSteps(ctx context.Context, w *cluster.GroupWriter, p *Plan) map[Partition]error {
+	if p.found.share() {
+		return writeStartOffsets(ctx, w, p)
+	}
 	var commits []cluster.Commit
 	var removals []Partition
 	topicIDs := map[string][16]byte{}

@@ -202,6 +202,7 @@ func TestGroupsThatAreNotConsumersAreListedAndHarmless(t *testing.T) {
 	e := newEstate(t)
 	e.produce(0, 5, 0)
 	e.commit("garbled", 2)
+	e.startShareGroup("queue")
 	e.always(kmsg.ListGroups, func(req kmsg.Request) kmsg.Response {
 		resp := req.ResponseKind().(*kmsg.ListGroupsResponse) // every broker lists them all
 		resp.Groups = []kmsg.ListGroupsResponseGroup{
@@ -215,15 +216,17 @@ func TestGroupsThatAreNotConsumersAreListedAndHarmless(t *testing.T) {
 		g.Members[0].ProtocolMetadata, g.Members[0].MemberAssignment = []byte("{json}"), []byte{0, 0, 0x7f, 0xff, 0xff, 0xff}
 		if g.Group == "connect" {
 			g.ProtocolType = "connect"
+		} else if g.Group == "queue" {
+			g.State = "Dead" // as Kafka disowns it
 		}
 	})
 	e.OK(t, "status", "--check", "connect", "garbled")
-	groups := e.report(3, "status", "--check").Groups
-	if len(groups) != 3 || groups[1].Name != "garbled" || *groups[1].Lag != 3 || groups[1].Members[0].Assignment != nil {
+	groups := e.report(0, "status", "--check").Groups
+	if len(groups) != 3 || groups[0].Name != "garbled" || *groups[0].Lag != 3 || groups[0].Members[0].Assignment != nil || !groups[2].Share() {
 		t.Fatalf("got %+v", groups)
 	}
-	for i, want := range map[int]lag.Verdict{0: lag.Unknown, 2: lag.OK} { // the share group was not judged
-		if g := groups[i]; g.Verdict != want || g.Lag != nil || g.State == nil {
+	for _, g := range groups[1:] {
+		if g.Verdict != lag.OK || g.Lag != nil || g.State == nil {
 			t.Errorf("got %+v", g)
 		}
 	}
@@ -234,17 +237,6 @@ func TestGroupsThatAreNotConsumersAreListedAndHarmless(t *testing.T) {
 		t.Errorf("want the empty group alone, got\n%s", got)
 	}
 	e.Expect(t, 2, "group", "list", "--state", "idle")
-}
-
-func TestAShareGroupIsFoundByItsName(t *testing.T) {
-	e := newEstate(t)
-	e.always(kmsg.ListGroups, func(req kmsg.Request) kmsg.Response {
-		resp := req.ResponseKind().(*kmsg.ListGroupsResponse)
-		resp.Groups = []kmsg.ListGroupsResponseGroup{{Group: "queue", ProtocolType: "share", GroupState: "Empty", GroupType: "share"}}
-		return resp
-	})
-	e.expectText(e.OK(t, "group", "describe", "queue").Stdout, "It is a share group")
-	e.expectText(e.Expect(t, 1, "group", "describe", "misspelt").Stderr, "does not exist")
 }
 
 func TestTheSuggestedResetMendsOnlyWhatIsBroken(t *testing.T) {

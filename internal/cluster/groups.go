@@ -46,7 +46,7 @@ type Member struct {
 	Upgraded *bool
 }
 
-// DescribeGroups describes classic, KIP-848 and streams groups. A missing group
+// DescribeGroups describes groups of every type. A missing group
 // has the error ErrGroupNotFound, and its Value still names the coordinator, if
 // there is one.
 func (c *Cluster) DescribeGroups(ctx context.Context, groups []string) map[string]Result[Group] {
@@ -78,7 +78,7 @@ func (c *Cluster) askForGroups(ctx context.Context, broker int32, names []string
 func (c *Cluster) askEachProtocol(ctx context.Context, broker int32, names []string, out answers[string, Group]) error {
 	coordinator := c.broker(broker)
 	for _, describe := range []func(context.Context, int32, []string) ([]Result[Group], error){
-		c.describeConsumer, c.describeClassic, c.describeStreams,
+		c.describeConsumer, c.describeClassic, c.describeStreams, c.describeShare,
 	} {
 		groups, err := describe(ctx, broker, names)
 		if errors.Is(err, errUnsupported) {

@@ -10,6 +10,8 @@ import (
 type TopicReader struct {
 	Group   string
 	Offsets map[int32]int64 // committed, by partition
+	// Share is set for a share group, which may have acknowledged records beyond its offsets.
+	Share bool
 }
 
 // TopicReaders finds the groups that read each topic, in order of name. The gaps are
@@ -25,7 +27,7 @@ func (c *Cluster) TopicReaders(ctx context.Context, topics ...string) (readers m
 			live = append(live, g.Name)
 		}
 	}
-	commits, described := c.Commits(ctx, names), c.DescribeGroups(ctx, live)
+	commits, described := c.Positions(ctx, names), c.DescribeGroups(ctx, live)
 	readers, gaps = map[string][]TopicReader{}, listing.Gaps
 	var unread []error
 	for _, name := range names {
@@ -34,8 +36,8 @@ func (c *Cluster) TopicReaders(ctx context.Context, topics ...string) (readers m
 			continue
 		}
 		for _, topic := range distinct(topics) {
-			if offsets := offsetsOn(topic, commits[name].Value); offsets != nil || described[name].Value.reads(topic) {
-				readers[topic] = append(readers[topic], TopicReader{Group: name, Offsets: offsets})
+			if offsets := offsetsOn(topic, commits[name].Value.Commits); offsets != nil || described[name].Value.reads(topic) {
+				readers[topic] = append(readers[topic], TopicReader{Group: name, Offsets: offsets, Share: commits[name].Value.Share})
 			}
 		}
 	}

@@ -164,6 +164,9 @@ type Load struct {
 
 // Loads gives each member's load, in the order of Members. It needs the group's rows.
 func (g *Group) Loads() []Load {
+	if g.Share() {
+		return g.sharedLoads()
+	}
 	loads, byID := make([]Load, len(g.Members)), make(map[string]*Load, len(g.Members))
 	for i := range g.Members {
 		loads[i], byID[g.Members[i].ID] = Load{Member: &g.Members[i], Verdict: OK, Unread: new(int64)}, &loads[i]

@@ -3,8 +3,6 @@ package lag
 import (
 	"slices"
 	"time"
-
-	"example.com/tidemark/internal/cluster"
 )
 
 // evaluation applies the rules to one reading of one group.
@@ -42,7 +40,7 @@ func (j *evaluation) group(rows []Row) Group {
 	}
 	g.sum()
 	g.Unreadable = j.MembersErr != nil || j.CommitsErr != nil
-	if g.Unreadable || j.Type == cluster.TypeShare {
+	if g.Unreadable {
 		g.Verdict = max(g.Verdict, Unknown)
 	}
 	g.Unreadable = g.Unreadable || slices.ContainsFunc(j.Positions, Position.Unreadable)
@@ -76,10 +74,11 @@ func (j *evaluation) addHabits(g *Group) {
 // judgeWhole applies the rules that are about the group, and not one of its rows.
 func (j *evaluation) judgeWhole(g *Group) {
 	switch {
-	case j.Required && !j.commits && len(j.Members) == 0 && !g.Unreadable && g.Verdict < Missing && j.Type != cluster.TypeShare:
+	case j.Required && !j.commits && len(j.Members) == 0 && !g.Unreadable && g.Verdict < Missing:
 		g.Verdict, g.Cause = Missing, NoCause
 	case j.rebalances.Storm != nil && g.Verdict < Rebalancing:
 		g.Verdict, g.Cause = Rebalancing, RebalanceStorm
+	case j.Share(): // Its members share partitions, so no one member or record can be blamed.
 	case g.Verdict == Stuck || g.Verdict == FallingBehind:
 		j.refineCause(g, worstIndex(g.Rows))
 	}
@@ -153,7 +152,12 @@ func (j *evaluation) fillRow(i int, r *Row, f *figures) {
 		return
 	}
 	r.fillOffsets(f, p)
+	if p.untold() {
+		r.Lag, r.Lost, r.Verdict, r.Error = nil, nil, Unknown, new(notToldError)
+		return
+	}
 	r.fillBacklog(f, p, j.ReadAt)
+	r.allowForAcknowledged(p)
 	s := j.subject(i, r)
 	r.fillWatched(f, &s)
 	if p.Log.AgesByArrival && r.LossAt != nil {
@@ -186,13 +190,13 @@ func (r *Row) fillOffsets(f *figures, p *Position) {
 	log := p.Log
 	r.LogStart, r.LastStable, r.HighWatermark = &log.Start, &log.LastStable, &log.HighWatermark
 	if r.Committed != nil {
-		r.Lag = set(&f.lag, log.HighWatermark-p.Committed)
+		r.Lag = set(&f.lag, log.HighWatermark-p.Reached())
 	}
 	switch {
 	case log.CompactOnly || log.Start == 0:
 		r.Lost = set(&f.lost, 0)
 	case r.Committed != nil:
-		r.Lost = set(&f.lost, max(log.Start-p.Committed, 0))
+		r.Lost = set(&f.lost, max(log.Start-p.Reached(), 0))
 	}
 }
 

@@ -134,7 +134,6 @@ func TestFiguresAndVerdicts(t *testing.T) {
 		{"most of retention.bytes", group(log(func(l *lag.Log) { l.Capacity = 1000 })), nil, "at_risk [900,900,0,1]", "about 90% of retention.bytes, so by estimate retention may delete unread records if more is produced"},
 		{"most of retention.bytes, and filling", group(log(func(l *lag.Log) { l.Capacity = 1000 })), was(100, 990), "at_risk [900,900,0,1]", "in 1m40s"},
 		{"on a topic that was created again", group(late, owned, log(func(l *lag.Log) { l.TopicID[0] = 2 })), onOldTopic, "behind [900,900,0,3600]", "not yet had time"},
-		{"a share group", lag.GroupState{Type: "share"}, nil, "unknown [null,null,null,null]", "share group"},
 		{"no timestamp", group(backlog(lag.Backlog{Count: 900, Obstacle: lag.NoTimestamp, Err: refused})), nil, "unknown [900,900,0,null]", "refused"},
 		{"log unreadable", group(log(func(l *lag.Log) { l.Err = refused })), nil, "unknown [null,null,null,null]", "refused"},
 		{"commits unreadable", lag.GroupState{CommitsErr: refused}, nil, "unknown [null,null,null,null]", "refused"},

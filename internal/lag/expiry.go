@@ -35,7 +35,7 @@ func (g *GroupState) ExpiryClocks() map[string]ExpiryClock {
 func (g *GroupState) expiryClock(topic string) ExpiryClock {
 	classic := g.Type == "classic"
 	switch {
-	case !g.ownersKnown():
+	case !g.ownersKnown(), g.Share():
 		return NeverExpires
 	case classic && g.ProtocolType == "":
 		return FromCommit

@@ -128,14 +128,16 @@ type Position struct {
 	Log         *Log
 	Committed   int64 // or NoCommit
 	LeaderEpoch int32
-	Metadata    string
-	Owner       *Member
-	Backlog     *Backlog              // from Next on; may be nil if Next is not below LastStable
-	Stored      *cluster.StoredCommit // nil if it was not read
+	// Acknowledged counts the offsets beyond a share group's start offset that it is done with, or is NotTold.
+	Acknowledged int32
+	Metadata     string
+	Owner        *Member
+	Backlog      *Backlog              // from Next on; may be nil if Next is not below LastStable
+	Stored       *cluster.StoredCommit // nil if it was not read
 }
 
 // Next is the offset from which the group's unread records are counted.
-func (p Position) Next() int64 { return max(p.Committed, p.Log.Start) }
+func (p Position) Next() int64 { return max(p.Reached(), p.Log.Start) }
 
 // Commit returns the whole commit, or nil if there is none.
 func (p Position) Commit() *cluster.Commit {

@@ -22,9 +22,7 @@ func (j *evaluation) reason(g *Group, e *expiry) string {
 		return "It keeps rebalancing: " + j.stormEvidence() + j.lateness(g) + "."
 	case g.Verdict == Unknown && j.MembersErr != nil:
 		return "Its members could not be read: " + sentence(j.MembersErr.Error())
-	case j.Type == cluster.TypeShare:
-		return "It is a share group, whose offsets are not read."
-	case len(g.Rows) == 0 && j.ProtocolType != "" && j.ProtocolType != "consumer":
+	case len(g.Rows) == 0 && j.ProtocolType != "" && j.ProtocolType != cluster.ProtocolConsumer && !j.Share():
 		return fmt.Sprintf("It is a %s group, with no offsets to judge.", j.ProtocolType)
 	case len(g.Rows) == 0:
 		return "It has no commits and no assigned partitions."
@@ -60,6 +58,10 @@ func (j *evaluation) evidence(s *subject) string {
 	where := fmt.Sprintf("%s:%d", r.Topic, r.Partition)
 	switch r.Verdict {
 	case DataLost:
+		if j.Share() {
+			return fmt.Sprintf("On %s the log now starts at %d, beyond what the group had acknowledged: at least %s went undelivered or unacknowledged",
+				where, p.Log.Start, text.Plural(*r.Lost, "offset"))
+		}
 		return fmt.Sprintf("On %s the commit is %d but the log now starts at %d: %s went unread",
 			where, p.Committed, p.Log.Start, text.Plural(*r.Lost, "offset"))
 	case AtRisk:

@@ -64,12 +64,12 @@ func (j *evaluation) gaining(w *rowWatch) bool {
 // A group that has read nothing holds no key that it should have deleted.
 func (j *evaluation) untilTombstonesGo(s *subject) (left time.Duration, exposed bool) {
 	keep, b := s.Log.TombstoneRetention, s.Backlog
-	if keep == 0 || s.Committed <= 0 || s.Committed >= s.Log.LastStable || b == nil {
+	if keep == 0 || s.Reached() <= 0 || s.Reached() >= s.Log.LastStable || b == nil {
 		return 0, false
 	}
 	waited := s.wait
 	// The records at its commit have been cleaned away, and may be as old as that commit.
-	cleaned := b.CountExact && b.Count == 0 && s.Log.LastStable-s.Committed > mostMarkers || b.First-s.Committed > mostMarkers
+	cleaned := b.CountExact && b.Count == 0 && s.Log.LastStable-s.Reached() > mostMarkers || b.First-s.Reached() > mostMarkers
 	if cleaned && s.Owner == nil && !j.moving(s.watch) {
 		waited = max(waited, s.watch.still.duration())
 		if s.Stored != nil {

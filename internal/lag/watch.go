@@ -42,9 +42,9 @@ func waitingOf(p *Position) waiting {
 		return forRecords
 	case p.Next() < log.LastStable && b != nil && (b.Count > 1 || b.Count == 1 && (b.CountExact || !b.Oldest.IsZero())):
 		return forRecords // a lone offset that was not read is most likely a transaction marker
-	case p.Committed > log.LastStable && log.HighWatermark-p.Committed > 1:
+	case p.Reached() > log.LastStable && log.HighWatermark-p.Reached() > 1:
 		return forRecords // it reads uncommitted records
-	case p.Committed <= log.LastStable && log.LastStable < log.HighWatermark:
+	case p.Reached() <= log.LastStable && log.LastStable < log.HighWatermark:
 		return forTransaction
 	}
 	return forNothing

@@ -48,10 +48,14 @@ func (t *groupState) observe(state *lag.GroupState, rules lag.Rules, c *eventLog
 	d, lastRead := &c.diff, t.readAt()
 	d.compare(&t.past.Last, state.Positions)
 	t.noteDropped(d.dropped, c)
+	t.watch.Share = state.Share()
 	in := t.interval(state, rules.For(state), d)
 	h, jumped := t.past.Observe(state, rules)
 	in.SelfAssigned = len(d.forward) > 0 && !jumped && !in.Attended && !in.WasAttended
 	found := t.watch.Observe(in)
+	if state.Share() {
+		found = certainOfShareGroup(found, state.Positions)
+	}
 
 	t.dropOldSkips(c.at)
 	t.settleJump(found.Settled, c.at)
@@ -121,7 +125,7 @@ func (t *groupState) fateOfCommits(now time.Time) (timeline.Kind, string) {
 		young = min(t.retention/2, time.Hour)
 	}
 	switch {
-	case t.expireAt.After(now.Add(clockSkew)):
+	case t.watch.Share, t.expireAt.After(now.Add(clockSkew)):
 		return timeline.Deleted, timeline.WereDeleted
 	case !t.expireAt.IsZero():
 		return timeline.Expired, timeline.DidExpire

@@ -34,6 +34,9 @@ func (t *groupState) noteMembers(state *lag.GroupState, c *eventLog) {
 // repeats bounds what is read again on the partitions of the members that have left: none
 // can have read past the present end of the log. It is nil if that cannot be told.
 func repeats(before []lag.Position, now *lag.GroupState) []timeline.Range {
+	if now.Share() { // Only the records that a member held are delivered again.
+		return nil
+	}
 	stayed := make(map[string]bool, len(now.Members))
 	for _, m := range now.Members {
 		stayed[m.ID] = true

@@ -71,7 +71,7 @@ func (m *Monitor) record(s *Snapshot, store *history.Store, sample history.Sampl
 	}
 	defer func(began time.Time) { s.Recording = time.Since(began) }(time.Now())
 	return leftOut, errors.Join(unkept, store.AddCommits(commits.Sample{
-		Began: s.At, Ended: s.commitsReadAt, Groups: reading.Groups, MayLackGroups: reading.MayLackGroups,
+		Began: s.At, Ended: s.commitsReadAt, Groups: withoutShareGroups(reading.Groups), MayLackGroups: reading.MayLackGroups,
 		Filtered: m.opts.filters(), Watches: m.opts.picksGroup, Gap: m.opts.longestPause(),
 	}))
 }

@@ -81,6 +81,9 @@ func (a adviser) peek(why string) Step { return a.run(why, "peek", "--topic", Ro
 
 // stuck offers to skip a record only where that record is the likeliest fault, and never without a condition.
 func (a adviser) stuck() []Step {
+	if a.Share() { // Kafka itself gives up on a record that keeps failing.
+		return []Step{a.peek("Its members acknowledge nothing there, so they hang, crash or wait for something that is down. Read their logs, and see the oldest record")}
+	}
 	skip := a.run("Only if its log shows it failing on that record, stop its consumers and plan to skip it", "skip", "--topic", RowName(a.Worst()))
 	switch a.Cause {
 	case lag.PoisonRecord:
@@ -108,6 +111,9 @@ func (a adviser) rebalancing() []Step {
 }
 
 func (a adviser) stopped() []Step {
+	if !a.idle() && a.Share() {
+		return []Step{a.run("No member reads these partitions. See what its members subscribe to", "describe")}
+	}
 	if !a.idle() {
 		return []Step{
 			a.run("Either a member that read these partitions has died, so see what its members own", "describe"),
@@ -122,6 +128,9 @@ func (a adviser) stopped() []Step {
 }
 
 func (a adviser) toSpeedUp() string {
+	if a.Share() {
+		return "Add consumers, which a share group can have more of than partitions, or speed them up"
+	}
 	switch a.Cause {
 	case lag.HotPartition:
 		return "More consumers will not help one partition. Spread the producer's keys, or make the consumer faster"

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"example.com/tidemark/internal/lag/collect"
+	"example.com/tidemark/internal/text"
 )
 
 // PeekNote explains why there is no next record, or why it is not the one at the
@@ -17,6 +18,8 @@ func PeekNote(next collect.Next) *string {
 		return new(fmt.Sprintf("There is nothing to read until the transaction that opened at offset %d ends.", next.LastStable))
 	case next.Record == nil:
 		return new("There is nothing to read.")
+	case next.Share && next.Committed != nil:
+		return new(sharePeekNote(next))
 	case next.Committed == nil:
 		return new("This is the oldest record. The group has no commit here, so " + reset)
 	case *next.Committed < next.Start:
@@ -25,4 +28,12 @@ func PeekNote(next collect.Next) *string {
 		return new("The offsets before it hold no records for a consumer: they are transaction markers, aborted or compacted away.")
 	}
 	return nil
+}
+
+func sharePeekNote(next collect.Next) string {
+	if next.Acknowledged == 0 {
+		return "This is the first record left from the share group's start offset on. A member may hold it, or have just acknowledged it."
+	}
+	return fmt.Sprintf("The share group has acknowledged %s from its start offset on, and Kafka does not tell which. "+
+		"This record is next if they were the first; otherwise an earlier one is.", text.Plural(next.Acknowledged, "offset"))
 }

@@ -97,6 +97,8 @@ type Watch struct {
 	PurgedAt map[string]time.Time `json:"purged_at,omitempty"`
 	// Openings are the partitions on which its next consumer will follow auto.offset.reset.
 	Openings map[string]Opening `json:"openings,omitempty"`
+	// Share is set for a share group, whose offsets never expire.
+	Share bool `json:"share,omitempty"`
 
 	Signs
 }

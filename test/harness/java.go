@@ -10,21 +10,23 @@ import (
 
 // toolClasses maps NAME in Kafka's bin/kafka-NAME.sh to the class that it runs.
 var toolClasses = map[string]string{
-	"acls":                "org.apache.kafka.tools.AclCommand",
-	"broker-api-versions": "org.apache.kafka.tools.BrokerApiVersionsCommand",
-	"cluster":             "org.apache.kafka.tools.ClusterTool",
-	"configs":             "org.apache.kafka.tools.ConfigCommand",
-	"console-consumer":    "org.apache.kafka.tools.consumer.ConsoleConsumer",
-	"console-producer":    "org.apache.kafka.tools.ConsoleProducer",
-	"consumer-groups":     "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
-	"consumer-perf-test":  "org.apache.kafka.tools.ConsumerPerformance",
-	"delete-records":      "org.apache.kafka.tools.DeleteRecordsCommand",
-	"get-offsets":         "org.apache.kafka.tools.GetOffsetShell",
-	"groups":              "org.apache.kafka.tools.GroupsCommand",
-	"producer-perf-test":  "org.apache.kafka.tools.ProducerPerformance",
-	"storage":             "kafka.tools.StorageTool",
-	"topics":              "org.apache.kafka.tools.TopicCommand",
-	"transactions":        "org.apache.kafka.tools.TransactionsCommand",
+	"acls":                   "org.apache.kafka.tools.AclCommand",
+	"broker-api-versions":    "org.apache.kafka.tools.BrokerApiVersionsCommand",
+	"cluster":                "org.apache.kafka.tools.ClusterTool",
+	"configs":                "org.apache.kafka.tools.ConfigCommand",
+	"console-consumer":       "org.apache.kafka.tools.consumer.ConsoleConsumer",
+	"console-share-consumer": "org.apache.kafka.tools.consumer.ConsoleShareConsumer",
+	"console-producer":       "org.apache.kafka.tools.ConsoleProducer",
+	"consumer-groups":        "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
+	"consumer-perf-test":     "org.apache.kafka.tools.ConsumerPerformance",
+	"delete-records":         "org.apache.kafka.tools.DeleteRecordsCommand",
+	"get-offsets":            "org.apache.kafka.tools.GetOffsetShell",
+	"groups":                 "org.apache.kafka.tools.GroupsCommand",
+	"producer-perf-test":     "org.apache.kafka.tools.ProducerPerformance",
+	"share-groups":           "org.apache.kafka.tools.consumer.group.ShareGroupCommand",
+	"storage":                "kafka.tools.StorageTool",
+	"topics":                 "org.apache.kafka.tools.TopicCommand",
+	"transactions":           "org.apache.kafka.tools.TransactionsCommand",
 }
 
 // cheapJVM trades peak speed for a quick start and a small footprint.

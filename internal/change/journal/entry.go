@@ -31,9 +31,11 @@ type Entry struct {
 	Host      string          `json:"host"`
 	ClusterID string          `json:"cluster_id"`
 	Group     verbatim.String `json:"group"`
-	Action    string          `json:"action"`
-	Summary   string          `json:"summary"`
-	Reason    string          `json:"reason,omitempty"`
+	// GroupType is "share" for a share group, and empty for a consumer group.
+	GroupType string `json:"group_type,omitempty"`
+	Action    string `json:"action"`
+	Summary   string `json:"summary"`
+	Reason    string `json:"reason,omitempty"`
 	// Batch is the first entry of the same command, or 0 in an entry that is older than batches.
 	Batch int `json:"batch,omitempty"`
 	// Token names the entry's records in the topic. It is empty unless the entry is shared.
@@ -95,7 +97,11 @@ type Commit struct {
 	Metadata    verbatim.String `json:"metadata"`
 }
 
-const formatVersion = 1
+const (
+	formatVersion = 1
+	// typedVersion is that of an entry with a GroupType, which an earlier release would undo as a consumer group's.
+	typedVersion = 2
+)
 
 // envelope is an entry's file. The checksum covers the bytes of Entry, because
 // one wrong digit would send an undo to the wrong offset.
@@ -110,7 +116,11 @@ func encode(e *Entry) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := json.Marshal(envelope{formatVersion, crc32.ChecksumIEEE(body), body})
+	version := formatVersion
+	if e.GroupType != "" {
+		version = typedVersion
+	}
+	data, err := json.Marshal(envelope{version, crc32.ChecksumIEEE(body), body})
 	return append(data, '\n'), err
 }
 
@@ -118,8 +128,8 @@ func decode(data []byte) (Entry, error) {
 	var file envelope
 	err := json.Unmarshal(data, &file)
 	switch {
-	case file.Version > formatVersion:
-		return Entry{}, tooNew(file.Version, formatVersion)
+	case file.Version > typedVersion:
+		return Entry{}, tooNew(file.Version, typedVersion)
 	case err != nil:
 		return Entry{}, fmt.Errorf("it is damaged: %w", err)
 	case file.Version < 1 || file.CRC32 != crc32.ChecksumIEEE(file.Entry):

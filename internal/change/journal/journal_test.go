@@ -76,12 +76,24 @@ func TestVersion1(t *testing.T) {
 	}
 }
 
+func TestVersion2IsOfAShareGroup(t *testing.T) {
+	j := At("testdata/v2")
+	h := read(t, j)
+	if len(h.Entries) != 1 || h.Entries[0].GroupType != "share" {
+		t.Fatalf("got %+v", h)
+	}
+	stored, _ := os.ReadFile(j.pathOf(&h.Entries[0]))
+	if data, err := encode(&h.Entries[0]); err != nil || !bytes.Equal(data, stored) {
+		t.Errorf("encode = %s, %v; want the fixture", data, err)
+	}
+}
+
 func TestUnreadableEntriesSpareTheRest(t *testing.T) {
 	good := string(fixture(t))
 	for cause, content := range map[string]string{
 		"checksum":         strings.Replace(good, `"offset":120`, `"offset":121`, 1),
 		"damaged":          good[:len(good)/2],
-		"format version 2": `{"version":2,"crc32":"moved"}`,
+		"format version 3": `{"version":3,"crc32":"moved"}`,
 		"holds entry 1":    good,
 	} {
 		j := At(t.TempDir())

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/text"
 	"example.com/tidemark/internal/text/verbatim"
 )
@@ -62,6 +63,7 @@ type heading struct {
 	Reason       string          `json:"reason,omitempty"`
 	ClusterID    string          `json:"cluster_id"`
 	Group        verbatim.String `json:"group"`
+	GroupType    string          `json:"group_type,omitempty"`
 	Action       string          `json:"action"`
 	Summary      string          `json:"summary"`
 	Undoes       int             `json:"undoes,omitempty"`
@@ -82,7 +84,7 @@ func newHeading(e *Entry, command string, lease time.Duration) *heading {
 	return &heading{
 		Command: command, LeaseMillis: lease.Milliseconds(), Time: e.Time, User: cut(e.User, maxName), Host: cut(e.Host, maxName),
 		Reason: e.Reason, ClusterID: e.ClusterID, Group: e.Group, Action: e.Action, Summary: cut(e.Summary, maxSummary),
-		Undoes: e.Undoes, GroupExisted: e.GroupExisted,
+		GroupType: e.GroupType, Undoes: e.Undoes, GroupExisted: e.GroupExisted,
 	}
 }
 
@@ -90,7 +92,7 @@ func newHeading(e *Entry, command string, lease time.Duration) *heading {
 func (h *heading) entry() Entry {
 	return Entry{
 		Time: h.Time.UTC(), User: text.Safe(h.User), Host: text.Safe(h.Host), Reason: h.Reason, ClusterID: h.ClusterID, Group: h.Group,
-		Action: h.Action, Summary: text.Safe(h.Summary), Undoes: h.Undoes, GroupExisted: h.GroupExisted, Status: Unknown,
+		Action: h.Action, Summary: text.Safe(h.Summary), GroupType: h.GroupType, Undoes: h.Undoes, GroupExisted: h.GroupExisted, Status: Unknown,
 	}
 }
 
@@ -161,6 +163,8 @@ func (h *heading) check() error {
 		return errors.New("one of its texts is too long")
 	case !validAction().MatchString(h.Action) || !validToken().MatchString(h.Command) || h.Time.IsZero() || h.Time.UTC().Year() > 9999 || h.Time.UTC().Year() < 1:
 		return errors.New("it has no valid action, command or time")
+	case h.GroupType != "" && h.GroupType != cluster.TypeShare:
+		return errors.New("it is about an unknown type of group")
 	case h.Undoes != 0 && h.Action != ActionUndo:
 		return errors.New("it reverses a change, but is no undo")
 	}

@@ -17,6 +17,10 @@ import (
 const (
 	formatName    = "tidemark-offsets"
 	formatVersion = 1
+	// shareVersion adds a group's type. Only a file with a share group has it, so that
+	// earlier releases read all others, and refuse that one.
+	shareVersion = 2
+	typeShare    = "share"
 )
 
 type jsonHeader struct {
@@ -33,6 +37,7 @@ type jsonFile struct {
 
 type jsonGroup struct {
 	Group   verbatim.String `json:"group"`
+	Type    string          `json:"type,omitempty"`
 	Offsets []jsonOffset    `json:"offsets"`
 }
 
@@ -57,7 +62,11 @@ func Write(w io.Writer, f *File) error {
 			}
 			offsets = append(offsets, row)
 		}
-		out.Groups = append(out.Groups, jsonGroup{verbatim.String(g.Name), offsets})
+		group := jsonGroup{Group: verbatim.String(g.Name), Offsets: offsets}
+		if f.ShareGroups[g.Name] {
+			group.Type, out.Version = typeShare, shareVersion
+		}
+		out.Groups = append(out.Groups, group)
 	}
 	data, err := json.MarshalIndent(out, "", "  ")
 	if err != nil {
@@ -107,8 +116,8 @@ func checkHeader(data []byte) error {
 		return lineError(versionLine, `"version" must be a plain whole number, with no quotes or decimals: write "version": %d`, formatVersion)
 	case err != nil || h.Format != formatName || h.Version < 1:
 		return lineError(1, `this JSON is not a backup, which starts with "format": %q and a "version" number`, formatName)
-	case h.Version > formatVersion:
-		return lineError(versionLine, "the backup has format version %d and this Tidemark reads up to %d: use a newer Tidemark", h.Version, formatVersion)
+	case h.Version > shareVersion:
+		return lineError(versionLine, "the backup has format version %d and this Tidemark reads up to %d: use a newer Tidemark", h.Version, shareVersion)
 	}
 	return nil
 }
@@ -116,8 +125,10 @@ func checkHeader(data []byte) error {
 func readGroup(w *walker, c *collector) error {
 	var name verbatim.String
 	var offsets []Offset
+	groupType, line := "", w.line()
 	err := w.object(fields{
 		"group": &name,
+		"type":  &groupType,
 		"offsets": eachElement(func() error {
 			o := Offset{LeaderEpoch: -1, Line: w.line()}
 			err := w.object(fields{
@@ -134,6 +145,15 @@ func readGroup(w *walker, c *collector) error {
 	}, "group", "offsets")
 	if err != nil {
 		return err
+	}
+	_, repeated := c.indexOf[string(name)]
+	switch share := groupType == typeShare; {
+	case !share && groupType != "":
+		return lineError(line, `"type" cannot be %.60q: it is %q, or left out for a consumer group`, groupType, typeShare)
+	case repeated && share != c.file.ShareGroups[string(name)]:
+		return lineError(line, "%.60q is both a share group and a consumer group", name)
+	case share:
+		c.file.AddShareGroup(string(name))
 	}
 	c.group(string(name))
 	for _, o := range offsets {

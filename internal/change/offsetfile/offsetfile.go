@@ -27,11 +27,21 @@ type File struct {
 	ClusterID string    // empty if the file does not say
 	CreatedAt time.Time // zero if the file does not say
 	Groups    []Group
+	// ShareGroups names the groups whose offsets are a share group's start offsets.
+	ShareGroups map[string]bool
 	// Unnamed marks the CSV layout without a group column. Groups then holds
 	// one group, whose name is for the caller to supply.
 	Unnamed bool
 	// Warnings are doubts about the file that the user should see.
 	Warnings []string
+}
+
+// AddShareGroup marks a group of the file as a share group.
+func (f *File) AddShareGroup(name string) {
+	if f.ShareGroups == nil {
+		f.ShareGroups = map[string]bool{}
+	}
+	f.ShareGroups[name] = true
 }
 
 // Group is one group's offsets, in the order of the file.

@@ -87,7 +87,7 @@ var unreadable = map[string]struct{ text, want string }{
 	"group left blank":     {"billing,orders,0,1\n,orders,1,1\n", "line 2: the group is empty"},
 	"group not UTF-8":      {"gr\xf6\xdfe,orders,0,1\n", "save the file as UTF-8"},
 	"other JSON":           {`{"partitions": []}`, "line 1: this JSON is not a backup"},
-	"newer backup":         {"{\"format\": \"tidemark-offsets\", \"novel\": 1,\n\"version\": 2}", "line 2: the backup has format version 2"},
+	"newer backup":         {"{\"format\": \"tidemark-offsets\", \"novel\": 1,\n\"version\": 3}", "line 2: the backup has format version 3"},
 	"no offset":            {backupOf(`{"topic": "orders", "partition": 0}`), `line 3: "offset" is missing`},
 	"null offset":          {backupOf(`{"topic": "orders", "partition": 0, "offset": null}`), `line 3: "offset" cannot be "null"`},
 	"rounded offset":       {backupOf("{\"topic\": \"orders\", \"partition\": 0,\n\"offset\": 1.2e+17}"), `line 4: "offset" cannot be`},

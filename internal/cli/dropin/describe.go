@@ -147,5 +147,10 @@ func (r *run) describeGroups(ctx context.Context, names []string) map[string]clu
 	if errors.Is(described[""].Err, cluster.ErrGroupNotFound) {
 		described[""] = cluster.Result[cluster.Group]{Err: kerr.InvalidGroupID}
 	}
+	for name, d := range described {
+		if d.Value.Type == cluster.TypeShare { // The tool's calls disown it.
+			described[name] = cluster.Result[cluster.Group]{Value: cluster.Group{Name: name, Coordinator: d.Value.Coordinator}, Err: cluster.ErrGroupNotFound}
+		}
+	}
 	return described
 }

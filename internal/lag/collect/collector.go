@@ -115,6 +115,7 @@ type group struct {
 	lag.GroupState
 	coordinator int32
 	commits     []cluster.Commit
+	lags        map[cluster.Partition]int64 // Kafka's own, of a share group
 }
 
 func (c *Collector) newRound(from *cluster.Cluster, named []string) *round {
@@ -133,6 +134,7 @@ func (r *round) read(ctx context.Context, listed map[string]cluster.ListedGroup,
 	r.readGroups(ctx, listed)
 	r.keepReaders()
 	r.readLogs(ctx, knownTopics)
+	r.placeShareGroups()
 	r.confirmLosses(ctx)
 	r.rememberLogs()
 

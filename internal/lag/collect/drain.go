@@ -58,17 +58,17 @@ var ErrPermanent = errors.New("cannot wait")
 // Check reads the group's progress, in partition order. The first call that
 // can read a log fixes the goal on it. A partition that is done stays so.
 func (d *Drain) Check(ctx context.Context) ([]Progress, error) {
-	commits := d.cluster.Commits(ctx, []string{d.group})[d.group]
+	commits := d.cluster.Positions(ctx, []string{d.group})[d.group]
 	if commits.Err != nil {
 		return nil, permanentIfRefused(commits.Err)
 	}
 	if d.goals == nil {
-		if err := d.chooseGoals(ctx, commits.Value); err != nil {
+		if err := d.chooseGoals(ctx, commits.Value.Commits); err != nil {
 			return nil, err
 		}
 	}
 	committed := map[cluster.Partition]int64{}
-	for _, c := range commits.Value {
+	for _, c := range commits.Value.Commits {
 		committed[c.Partition] = c.Offset
 	}
 	order := slices.SortedFunc(maps.Keys(d.goals), cluster.Partition.Compare)
@@ -82,7 +82,10 @@ func (d *Drain) Check(ctx context.Context) ([]Progress, error) {
 		if offset, ok := committed[p]; ok {
 			g.Committed = &offset
 		}
-		if from, unsure := g.update(b, d.compactOnly[p.Topic]); unsure {
+		if commits.Value.Share && g.Committed != nil {
+			kafkaLag, told := commits.Value.Lags[p]
+			g.updateShare(b, kafkaLag, told)
+		} else if from, unsure := g.update(b, d.compactOnly[p.Topic]); unsure {
 			scan.From = append(scan.From, cluster.Position{Partition: p, Offset: from})
 			scan.Until[p] = min(b.Value.LastStable, g.HighWatermark)
 		}

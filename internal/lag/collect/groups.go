@@ -1,6 +1,7 @@
 package collect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,36 +42,22 @@ func (r *round) listGroups(ctx context.Context, known []string) (map[string]clus
 func (r *round) readGroups(ctx context.Context, listed map[string]cluster.ListedGroup) {
 	names := slices.Sorted(maps.Keys(listed))
 	r.report("reading " + text.Plural(len(names), "group"))
-	// Share groups keep no commits, and the calls for the others disown them.
+	// Share groups keep no commits.
 	asked := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return listed[name].Type == cluster.TypeShare })
 	var described map[string]cluster.Result[cluster.Group]
 	var wg sync.WaitGroup
-	wg.Go(func() { described = r.cluster.DescribeGroups(ctx, asked) })
+	wg.Go(func() { described = r.cluster.DescribeGroups(ctx, names) })
 	commits := r.cluster.Commits(ctx, asked)
 	wg.Wait()
-	if len(r.named) > 0 {
-		r.findShareGroups(ctx, described, listed)
-	}
+	shares := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return cmp.Or(described[name].Value.Type, listed[name].Type) != cluster.TypeShare
+	})
+	lags := r.readStartOffsets(ctx, shares, commits)
 
 	for _, name := range names {
 		if g := r.newGroup(name, listed[name], described[name], commits[name]); g != nil {
-			g.ReadAt = r.at
+			g.ReadAt, g.lags = r.at, lags[name]
 			r.groups = append(r.groups, g)
-		}
-	}
-}
-
-// findShareGroups moves to listed the named groups that only seem to be missing.
-func (r *round) findShareGroups(ctx context.Context, described map[string]cluster.Result[cluster.Group], listed map[string]cluster.ListedGroup) {
-	missing := func(name string) bool { return errors.Is(described[name].Err, cluster.ErrGroupNotFound) }
-	if !slices.ContainsFunc(r.named, missing) {
-		return
-	}
-	listing, _ := r.cluster.ListGroups(ctx) // With no listing they stay missing.
-	for _, g := range listing.Groups {
-		if g.Type == cluster.TypeShare && missing(g.Name) {
-			listed[g.Name] = g
-			delete(described, g.Name)
 		}
 	}
 }
@@ -97,7 +84,7 @@ func (r *round) newGroup(name string, listed cluster.ListedGroup, d cluster.Resu
 	} else if d.Err != nil {
 		r.gaps.add("cannot read the members of", "group", name, d.Err)
 	}
-	if d.Err == nil && listed.Type != cluster.TypeShare {
+	if d.Err == nil {
 		g.Type, g.State, g.ProtocolType = d.Value.Type, d.Value.State, d.Value.ProtocolType
 		g.Epoch = max(d.Value.Epoch, 0)
 		for _, m := range d.Value.Members {

@@ -114,7 +114,7 @@ func (r *round) confirmLosses(ctx context.Context) {
 	overtaken := func(p lag.Position) bool { return p.Committed != lag.NoCommit && p.Committed < p.Log.Start }
 	var suspects []string
 	for _, g := range r.groups {
-		if slices.ContainsFunc(g.Positions, overtaken) {
+		if !g.Share() && slices.ContainsFunc(g.Positions, overtaken) {
 			suspects = append(suspects, g.Name)
 		}
 	}

@@ -44,7 +44,7 @@ func (r *round) dueForHistory(groups []lag.GroupState) (due []*lag.GroupState) {
 	for i := range groups {
 		g := &groups[i]
 		m := r.recents[g.Name]
-		if rested && g.CommitsErr == nil && len(g.Positions)+len(g.Members) > 0 && (m == nil || m.due(g)) {
+		if rested && !g.Share() && g.CommitsErr == nil && len(g.Positions)+len(g.Members) > 0 && (m == nil || m.due(g)) {
 			if m == nil {
 				m = &recentMemory{firstAt: r.at}
 			}

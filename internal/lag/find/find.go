@@ -182,7 +182,7 @@ func standing(record *kgo.Record, readers []cluster.TopicReader) Match {
 	for _, reader := range readers {
 		if reader.Offsets[record.Partition] > record.Offset {
 			m.PassedBy = append(m.PassedBy, reader.Group)
-		} else {
+		} else if !reader.Share {
 			m.PendingFor = append(m.PendingFor, reader.Group)
 		}
 	}

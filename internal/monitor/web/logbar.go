@@ -31,7 +31,9 @@ func newLogBar(r lag.Row) *logBar {
 	}
 	start, stable, end := *r.LogStart, *r.LastStable, *r.HighWatermark
 	commit, lost := start, int64(0)
-	if r.Committed != nil {
+	if r.Lag != nil { // A share group is further than its start offset.
+		commit = end - *r.Lag
+	} else if r.Committed != nil {
 		commit = *r.Committed
 	}
 	if r.Lost != nil {
