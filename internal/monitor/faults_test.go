@@ -3,6 +3,7 @@ package monitor_test
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"strings"
 	"sync/atomic"
@@ -17,6 +18,7 @@ import (
 	"example.com/tidemark/broker/brokertest"
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/monitor"
+	"example.com/tidemark/internal/monitor/metrics"
 	"example.com/tidemark/internal/monitor/monitortest"
 	"example.com/tidemark/internal/pattern"
 )
@@ -94,6 +96,7 @@ func TestOneOfThreeBrokersFails(t *testing.T) {
 				t.Fatalf("got %+v with %+v", got, rows)
 			}
 			expectText(t, *rows[0].Error, "broker 0")
+			expectNoPartialSums(s, got, seen)
 
 			modes[0].Store(healthy)
 			expect(t, *s.SampleUntil("recovery", whole).Group(hidden), "ok [23,23,0]")
@@ -103,6 +106,25 @@ func TestOneOfThreeBrokersFails(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// expectNoPartialSums checks where nothing could mark a total as too low.
+func expectNoPartialSums(s *scene, snapshot *monitor.Snapshot, group string) {
+	points, err := s.Monitor.Series(group, snapshot.At.Truncate(time.Millisecond), s.Now(), 10)
+	s.Must(err)
+	spark := snapshot.Group(group).Spark
+	if p := points[0]; p.Lag != nil || p.Unread != nil || p.TimeLag != nil || !math.IsNaN(float64(spark[len(spark)-1])) {
+		s.Errorf("a partial sum is stored: %+v, %v", p, spark)
+	}
+	var out strings.Builder
+	dialects := []metrics.Dialect{metrics.KafkaExporter, metrics.KafkaLagExporter}
+	s.Must(metrics.Write(&out, metrics.Source{Snapshot: s.Monitor.Snapshot, Options: metrics.Options{Now: s.Now, Dialects: dialects}}))
+	expectText(s.TB.(*testing.T), out.String(), "kafka_consumergroup_lag{", "kafka_consumergroup_current_offset_sum{")
+	for _, total := range []string{"lag_sum{", "sum_lag{", "max_lag{", "max_lag_seconds{"} {
+		if strings.Contains(out.String(), total) {
+			s.Errorf("%s is a partial sum in:\n%s", total, &out)
+		}
 	}
 }
 

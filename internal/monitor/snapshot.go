@@ -106,6 +106,7 @@ type Group struct {
 	// Spark is its time lag in the latest samples, oldest first; NaN if unknown.
 	Spark []float32 `json:"-"`
 
+	whole   lag.Whole
 	state   *lag.GroupState
 	rules   lag.Rules
 	history lag.History

@@ -83,7 +83,7 @@ func (k *tracker) enter(s *Snapshot, c *eventLog) history.Sample {
 		g := k.group(state, c)
 		s.byName[g.Name] = g
 		sample.Points[g.Name] = history.Point{
-			Lag: g.Lag, Unread: g.Unread, UnreadExact: g.UnreadExact, TimeLag: g.TimeLag, TimeLagExact: g.TimeLagExact, Verdict: g.Verdict,
+			Lag: g.whole.Lag, Unread: g.whole.Unread, UnreadExact: g.UnreadExact, TimeLag: g.whole.TimeLag, TimeLagExact: g.TimeLagExact, Verdict: g.Verdict,
 		}
 	}
 	s.Groups = slices.SortedFunc(maps.Values(s.byName), func(a, b *Group) int { return lag.WorstFirst(&a.Group, &b.Group) })
@@ -150,9 +150,10 @@ func (k *tracker) group(state *lag.GroupState, c *eventLog) *Group {
 		g.history = t.observe(state, g.rules, c)
 	}
 	g.Group = k.evaluator.Group(state, g.rules, g.history)
+	g.whole = g.Whole()
 	g.Rates, g.Outlook, g.Partitions, g.Rows = g.Trend.Rates, g.Trend.Outlook, len(g.Rows), nil
 	t.noteVerdict(g, c)
-	t.addSpark(g.TimeLag)
+	t.addSpark(g.whole.TimeLag)
 	g.Topics, g.Spark, g.LostTotal = t.topics, t.spark, t.lostTotal
 	g.Skips, g.SkippedTotal, g.MaybeSkippedTotal = t.skips, t.skippedTotal, t.maybeSkippedTotal
 	return g

@@ -24,9 +24,9 @@ func (n Notation) Totals(g lag.Group) Totals {
 	estimated := some(func(r lag.Row) bool { return r.TimeLag != nil && !r.TimeLagExact })
 	// A partition with no commit adds only to Unread, so the other totals are whole without it.
 	return Totals{
-		TimeLag: markPartial(n.TimeLag(g.TimeLag, !estimated), func(r lag.Row) bool { return r.Committed != nil && r.TimeLag == nil }),
-		Unread:  markPartial(n.Unread(g.Unread, !bounded), func(r lag.Row) bool { return r.Unread == nil }),
-		Lag:     markPartial(n.Count(g.Lag), func(r lag.Row) bool { return r.Committed != nil && r.Lag == nil }),
+		TimeLag: markPartial(n.TimeLag(g.TimeLag, !estimated), lag.Row.LacksTimeLag),
+		Unread:  markPartial(n.Unread(g.Unread, !bounded), lag.Row.LacksUnread),
+		Lag:     markPartial(n.Count(g.Lag), lag.Row.LacksLag),
 		Lost:    markPartial(n.Count(g.Lost), func(r lag.Row) bool { return r.Committed != nil && r.Lost == nil }),
 	}
 }

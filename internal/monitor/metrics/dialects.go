@@ -88,7 +88,7 @@ func (x *scrape) kafkaExporter(t *table) {
 	x.eachGroup(groupFamily{family{"kafka_consumergroup_members", "Members of the group."}, members}, l.group)
 	t.topics = append(t.topics,
 		column{family: family{"kafka_consumergroup_current_offset_sum", "The sum of the group's commits on the topic."}, labels: l, value: rowCommitted, fold: sum},
-		column{family: family{"kafka_consumergroup_lag_sum", "The group's lag on the topic."}, labels: l, value: rowLag, fold: sum})
+		column{family: family{"kafka_consumergroup_lag_sum", "The group's lag on the topic."}, labels: l, value: rowLag, fold: sum, spoils: lag.Row.LacksLag})
 	t.rows = append(t.rows,
 		column{family: family{"kafka_consumergroup_current_offset", "The group's commit, or -1."}, labels: l, value: minusOneUncommitted(rowCommitted)},
 		column{family: family{"kafka_consumergroup_lag", "The group's lag, or -1 with no commit."}, labels: l, value: minusOneUncommitted(rowLag)})
@@ -107,11 +107,11 @@ func (x *scrape) kafkaLagExporter(t *table) {
 
 	l := labeller{member: true, group: func(labels []byte, group string) []byte { return groupLabel(append(labels, name...), group) }}
 	t.groups = append(t.groups,
-		column{family: family{"kafka_consumergroup_group_max_lag", "The group's largest lag."}, labels: l, value: flooredLag, fold: math.Max},
-		column{family: family{"kafka_consumergroup_group_max_lag_seconds", "The group's largest time lag."}, labels: l, value: rowTimeLag, fold: math.Max},
-		column{family: family{"kafka_consumergroup_group_sum_lag", "The group's lag."}, labels: l, value: flooredLag, fold: sum})
+		column{family: family{"kafka_consumergroup_group_max_lag", "The group's largest lag."}, labels: l, value: flooredLag, fold: math.Max, spoils: lag.Row.LacksLag},
+		column{family: family{"kafka_consumergroup_group_max_lag_seconds", "The group's largest time lag."}, labels: l, value: rowTimeLag, fold: math.Max, spoils: lag.Row.LacksTimeLag},
+		column{family: family{"kafka_consumergroup_group_sum_lag", "The group's lag."}, labels: l, value: flooredLag, fold: sum, spoils: lag.Row.LacksLag})
 	t.topics = append(t.topics,
-		column{family: family{"kafka_consumergroup_group_topic_sum_lag", "The group's lag on the topic."}, labels: l, value: flooredLag, fold: sum})
+		column{family: family{"kafka_consumergroup_group_topic_sum_lag", "The group's lag on the topic."}, labels: l, value: flooredLag, fold: sum, spoils: lag.Row.LacksLag})
 	t.rows = append(t.rows,
 		column{family: family{"kafka_consumergroup_group_offset", "The group's commit."}, labels: l, value: rowCommitted},
 		column{family: family{"kafka_consumergroup_group_lag", "The group's lag on the partition."}, labels: l, value: flooredLag},

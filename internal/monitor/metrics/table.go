@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"math"
+	"slices"
 
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/monitor"
@@ -22,6 +23,8 @@ type column struct {
 	// fold joins the known values of a topic's or a group's rows.
 	fold   func(a, b float64) float64
 	values []float64
+	// spoils, if set, finds a row without which there is to be no total.
+	spoils func(lag.Row) bool
 }
 
 // labeller writes the labels under the names that one dialect uses.
@@ -100,6 +103,9 @@ func addFolded(columns []column, rows []lag.Row) {
 			} else if !math.IsNaN(v) {
 				total = c.fold(total, v)
 			}
+		}
+		if c.spoils != nil && slices.ContainsFunc(rows, c.spoils) {
+			total = unknown
 		}
 		c.values = append(c.values, total)
 	}
