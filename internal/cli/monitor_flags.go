@@ -12,6 +12,7 @@ import (
 	"example.com/tidemark/internal/monitor/history"
 	"example.com/tidemark/internal/monitor/metrics"
 	"example.com/tidemark/internal/monitor/service"
+	"example.com/tidemark/internal/monitor/web"
 	"example.com/tidemark/internal/pattern"
 )
 
@@ -48,6 +49,9 @@ func (a *app) addMonitorFlags(cmd *cobra.Command) *monitorFlags {
 	f.BoolVar(&m.TotalsOnly, "metrics-totals-only", false, "leave out the series of single partitions")
 	f.StringVar(&m.HTTP.Address, "http", "127.0.0.1:9380", "`host:port` of the dashboard and the metrics; port 0\npicks a free one")
 	f.StringArrayVar(&m.HTTP.ExtraHosts, "http-host", nil, "another `name` by which the dashboard is reached;\nrepeatable")
+	f.StringVar(&m.HTTP.ExternalURL, "external-url", "", "`URL` at which people reach the dashboard through a\nproxy, with any path prefix")
+	f.StringVar(&m.HTTP.UserHeader, "user-header", "", "`header` in which a proxy that does the login names\nthe user")
+	f.Func("trusted-proxy", "`address` or CIDR range from which --user-header is\nbelieved; repeatable", appendParsed(&m.HTTP.TrustedProxies, web.ParseProxy))
 	f.StringVar(&m.HTTP.ConfigFile, "web.config.file", "", "Prometheus web configuration `file`, for TLS and login")
 	f.BoolVar(&m.HTTP.AllowWrites, "allow-writes", false, "let the dashboard reset, skip, delete and undo")
 	f.BoolVar(&m.HTTP.ShowRecords, "show-records", false, "let the dashboard show the contents of records")
@@ -73,6 +77,9 @@ func (m *monitorFlags) check() error {
 		return usageErrorf("--window cannot be negative")
 	case m.historyMiB < history.MinSize/mebibyte:
 		return usageErrorf("--history-size must be at least %d", history.MinSize/mebibyte)
+	}
+	if err := m.HTTP.Check(); err != nil {
+		return usageErrorf("%v", err)
 	}
 	return nil
 }

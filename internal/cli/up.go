@@ -100,6 +100,7 @@ func (u *up) watch(ctx context.Context, b *broker.Broker) error {
 		fmt.Fprintf(u.client.app.Stderr, "The demo is running. In another terminal, try: %s\n", u.client.suggest("status", nil))
 	}
 	u.monitor.Cluster.Name = cmp.Or(u.monitor.Cluster.Name, "embedded")
+	u.monitor.Cluster.Embedded = true
 	u.monitor.DataDir = filepath.Join(b.DataDir(), "monitor")
 	return u.monitor.serve(ctx)
 }

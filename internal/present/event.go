@@ -82,9 +82,20 @@ func (t Target) TakeBack(e timeline.Event, flags ...string) string {
 }
 
 func scopeFlags(ranges []timeline.Range) (flags []string) {
-	topics := timeline.Topics(ranges)
-	if len(topics) == 0 || len(topics) > mostNamedTopics {
+	for _, topic := range Scope(ranges) {
+		flags = append(flags, "--topic", topic)
+	}
+	if flags == nil {
 		return []string{"--all-topics"}
+	}
+	return flags
+}
+
+// Scope names the ranges' partitions as --topic takes them. Nothing stands for all topics.
+func Scope(ranges []timeline.Range) (names []string) {
+	topics := timeline.Topics(ranges)
+	if len(topics) > mostNamedTopics {
+		return nil
 	}
 	numbers := map[string][]string{}
 	for _, r := range ranges {
@@ -94,9 +105,9 @@ func scopeFlags(ranges []timeline.Range) (flags []string) {
 		if len(ranges) <= mostNamedPartitions {
 			topic += ":" + strings.Join(numbers[topic], ",")
 		}
-		flags = append(flags, "--topic", topic)
+		names = append(names, topic)
 	}
-	return flags
+	return names
 }
 
 // InLog says which part of the range can still be read.

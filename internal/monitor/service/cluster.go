@@ -31,6 +31,8 @@ type Cluster struct {
 	Bootstrap []string
 	// Target is how suggested commands reach it.
 	Target present.Target
+	// Embedded is set for the broker of `tidemark up`.
+	Embedded bool
 	// Decoder decodes the records that the dashboard shows. It may be nil.
 	Decoder *decode.Decoder
 	// Monitor says how to connect and what to sample. The dashboard's changes use its
@@ -150,7 +152,7 @@ func (c *watchedCluster) metricsSource() metrics.Source {
 
 func (c *watchedCluster) site() web.Cluster {
 	return web.Cluster{
-		Name: c.key(), Title: cmp.Or(c.Name, strings.Join(c.Bootstrap, ", ")), Target: c.Target,
+		Name: c.key(), Title: cmp.Or(c.Name, strings.Join(c.Bootstrap, ", ")), Target: c.Target, Embedded: c.Embedded,
 		Monitor: c.monitor, Metrics: metrics.Handler(c.metricsSource()), WithEngine: c.withEngine, Decoder: c.Decoder,
 	}
 }

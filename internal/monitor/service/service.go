@@ -83,7 +83,7 @@ func New(opts Options) (*Service, error) {
 		return nil, err
 	}
 	for _, c := range clusters {
-		c.url = server.URL()
+		c.url = server.PublicURL()
 	}
 	return &Service{clusters: clusters, server: server, settings: settings}, nil
 }

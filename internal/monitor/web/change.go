@@ -2,38 +2,28 @@ package web
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
-	"strings"
-	"time"
 
 	"example.com/tidemark/internal/change"
-	"example.com/tidemark/internal/change/journal"
-	"example.com/tidemark/internal/lag"
-	"example.com/tidemark/internal/when"
+	"example.com/tidemark/internal/present"
 )
-
-const shownChanges = 20
 
 // changeView is the page with the forms that change a group.
 type changeView struct {
-	Name       string
-	Now        time.Time
-	Members    int
-	Topics     []string
-	Partitions []string
-	Partition  string // the one that the skip form starts on
-	Changes    []pastChange
-	Faults     []error // why the changes may not be all
-}
-
-type pastChange struct {
-	journal.Entry
-	UndoneBy int
+	clock
+	Name    string
+	Members int
+	// Form is what was filled in before, and Mistake why it gave no plan.
+	Form    url.Values
+	Mistake *failure
+	// Scopes and Partitions are the choices of the reset and the skip form, which start on Scope and Partition.
+	Scopes, Partitions []string
+	Scope, Partition   string
+	Changes            changeList
 }
 
 // writer returns who may be named in the journal, or why the request may change nothing.
@@ -48,136 +38,77 @@ func (s *site) changePage(r *http.Request) (view, error) {
 	if _, err := s.writer(r); err != nil {
 		return view{}, err
 	}
-	snapshot := s.Monitor.Snapshot()
-	v := changeView{Name: r.Form.Get("name"), Now: s.Now()}
-	if g := snapshot.Group(v.Name); g != nil {
+	return s.forms(r, nil), nil
+}
+
+// forms are filled in from the request.
+func (s *site) forms(r *http.Request, mistake *failure) view {
+	v := changeView{clock: s.clock(r), Name: r.Form.Get("name"), Form: r.Form, Mistake: mistake, Scope: r.Form.Get("scope"), Partition: r.Form.Get("partition")}
+	if zone, known := visitorsZone(r.Form.Get("zone")); known {
+		v.Zone = zone
+	}
+	if g := s.Monitor.Snapshot().Group(v.Name); g != nil {
 		whole := g.WithRows()
-		v.Members, v.Topics = len(g.Members), g.Topics
-		for _, row := range whole.Rows {
-			v.Partitions = append(v.Partitions, partitionName(row))
+		for i := range whole.Rows {
+			v.Partitions = append(v.Partitions, present.RowName(&whole.Rows[i]))
 		}
+		v.Members, v.Scopes = len(g.Members), slices.Concat(g.Topics, v.Partitions)
 		if worst := whole.Worst(); worst != nil {
-			v.Partition = partitionName(*worst)
+			v.Partition = cmp.Or(v.Partition, present.RowName(worst))
 		}
 	}
-	history, err := s.history(r.Context(), snapshot.Reachable)
-	if v.Faults = history.PassedOver; err != nil {
-		v.Faults = append(v.Faults, err)
+	v.Scopes, v.Partitions = including(v.Scopes, v.Scope), including(v.Partitions, v.Partition)
+	v.Changes = s.listChanges(r, &v.Name)
+	page := view{template: "change.html", title: "Change " + v.Name, data: v}
+	if mistake != nil {
+		page.status = mistake.status
 	}
-	for _, u := range history.Unreadable {
-		v.Faults = append(v.Faults, u.Err)
-	}
-	undoneBy := history.UndoneBy()
-	for _, e := range slices.Backward(history.Entries) {
-		if string(e.Group) == v.Name && e.ClusterID == snapshot.ClusterID && len(v.Changes) < shownChanges {
-			v.Changes = append(v.Changes, pastChange{e, undoneBy[e.ID]})
-		}
-	}
-	return view{template: "change.html", title: "Change " + v.Name, data: v}, nil
+	return page
 }
 
-// history falls back on this machine's journal while the cluster cannot be reached.
-func (s *site) history(ctx context.Context, reachable bool) (h journal.History, err error) {
-	unreached := errors.New("the monitor cannot reach the cluster")
-	if reachable {
-		unreached = s.WithEngine(ctx, func(engine *change.Engine) error {
-			h, err = engine.History(ctx)
-			return nil
-		})
+// including keeps an earlier choice on offer, or the form would quietly fall back on another.
+func including(choices []string, chosen string) []string {
+	if chosen == "" || slices.Contains(choices, chosen) {
+		return choices
 	}
-	if unreached == nil {
-		return h, err
-	}
-	h, err = s.Journal.Read()
-	return h, cmp.Or(err, fmt.Errorf("only the changes made from this machine are listed: %w", unreached))
+	return append([]string{chosen}, choices...)
 }
-
-func partitionName(r lag.Row) string { return r.Topic + ":" + strconv.Itoa(int(r.Partition)) }
 
 func (s *site) makePlan(r *http.Request) (view, error) {
 	if _, err := s.writer(r); err != nil {
 		return view{}, err
 	}
-	action, err := parseAction(r.PostForm.Get, s.Now())
-	if err != nil {
-		return view{}, err
+	id, err := s.plan(r)
+	if err == nil {
+		return view{redirect: s.link("/plan", "id", id)}, nil
 	}
-	var id string
-	err = s.WithEngine(r.Context(), func(engine *change.Engine) error {
-		plans, err := engine.PlanAll(r.Context(), change.Request{Group: r.Form.Get("name"), Action: action})
-		if err == nil {
-			engine.Review(r.Context(), plans...)
-			id = s.plans.add(plans[0], s.Now())
-		}
-		return err
-	})
 	if _, invalid := errors.AsType[change.InvalidError](err); invalid {
 		err = badInput(err.Error())
 	}
-	return view{redirect: s.link("/plan", "id", id)}, err
+	mistake, ok := errors.AsType[*failure](err)
+	if !ok {
+		mistake = &failure{http.StatusBadGateway, "No plan could be made", err.Error()}
+	}
+	return s.forms(r, mistake), nil
 }
 
-func parseAction(field func(string) string, now time.Time) (change.Action, error) {
-	switch field("action") {
-	case "reset":
-		scope, err := parseScope(field("scope"))
+func (s *site) plan(r *http.Request) (id string, err error) {
+	f := form{Values: r.PostForm, now: s.Now(), history: s.Monitor}
+	action, err := f.action()
+	if err != nil {
+		return "", err
+	}
+	err = s.WithEngine(r.Context(), func(engine *change.Engine) error {
+		plans, err := engine.PlanAll(r.Context(), change.Request{Group: r.Form.Get("name"), Action: action, Notes: f.notes})
 		if err != nil {
-			return nil, err
+			return err
 		}
-		mode, err := parseMode(field("mode"), strings.TrimSpace(field("value")), now)
-		return change.Reset{Scope: scope, Mode: mode}, err
-	case "skip":
-		partition, err := parsePartition(field("partition"))
-		return change.Skip{Partition: partition, DeadLetter: strings.TrimSpace(field("dead-letter"))}, err
-	case "delete":
-		return change.Delete{}, nil
-	case "undo":
-		id, err := strconv.Atoi(field("id"))
-		if err != nil || id < 1 {
-			return nil, badInput("Name the change to undo by its number.")
+		engine.Review(r.Context(), plans...)
+		if record := plans[0].Skipped(); record != nil { // to plan again must not choose another record
+			f.Set("offset", strconv.FormatInt(record.Offset, 10))
 		}
-		return change.Undo{ID: id}, nil
-	}
-	return nil, badInput("Choose reset, skip, delete or undo.")
-}
-
-// parseScope reads a topic or one partition. Nothing means all that the group has commits on.
-func parseScope(name string) (change.Scope, error) {
-	if name == "" {
-		return change.Scope{Committed: true}, nil
-	}
-	if !strings.Contains(name, ":") {
-		return change.Scope{Topics: []string{name}}, nil
-	}
-	partition, err := parsePartition(name)
-	return change.Scope{Partitions: []change.Partition{partition}}, err
-}
-
-func parseMode(mode, value string, now time.Time) (change.Mode, error) {
-	switch mode {
-	case "earliest", "latest":
-		if value != "" {
-			return change.Mode{}, badInput("The " + mode + " offset takes no value. Clear it, or choose a time, an offset or a shift.")
-		}
-		if mode == "latest" {
-			return change.ToLatest(), nil
-		}
-		return change.ToEarliest(), nil
-	case "time":
-		at, err := when.Parse(value, now, time.UTC)
-		if err != nil {
-			return change.Mode{}, badInput(err.Error())
-		}
-		return change.ToTime(at.Truncate(time.Millisecond)), nil
-	case "offset", "shift":
-		n, err := strconv.ParseInt(value, 10, 64)
-		if err != nil {
-			return change.Mode{}, badInput("An offset is a whole number, such as 4500, and a shift may be negative, such as -100.")
-		}
-		if mode == "shift" {
-			return change.ShiftBy(n), nil
-		}
-		return change.ToOffset(n), nil
-	}
-	return change.Mode{}, badInput("Choose where the reset goes.")
+		id = s.plans.add(&shownPlan{plan: plans[0], form: f.Values, warning: f.warning, made: s.Now()})
+		return nil
+	})
+	return id, err
 }

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"example.com/tidemark/internal/monitor/history"
 	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/text"
+	"example.com/tidemark/internal/timeline"
 )
 
 // Plots are drawn in a square of this size, which the page stretches to fit.
@@ -56,19 +58,45 @@ func sparkline(seconds []float32) plot {
 	return draw(points)
 }
 
+// charts are a group's figures over one stretch of time. Positions are in percent of their width.
+type charts struct {
+	Each  []chart
+	Ticks []tick
+	Gaps  []gap
+	Marks []mark
+	Stops []stop
+}
+
 // chart is one figure over time.
 type chart struct {
 	plot
-	Title            string
-	Top, Middle      string // labels of the scale
-	From, To, Latest string
-	Slices           []chartSlice
+	Title       string
+	Top, Middle string // labels of the scale
 }
 
-// chartSlice shows a point's value under the pointer.
-type chartSlice struct {
-	X, Width float64
-	Text     string
+type tick struct {
+	X     float64
+	Label string
+}
+
+// gap is a time of which nothing is known.
+type gap struct{ X, Width float64 }
+
+// mark is an event.
+type mark struct {
+	X          float64
+	Kind, Text string
+}
+
+// stop is a sample or an event, on which the crosshair can rest. The page's script reads it.
+type stop struct {
+	X    float64 `json:"x"`
+	Text string  `json:"text"`
+	// AsOf is the time to which the group would be put back: for an event, that just before it.
+	AsOf string `json:"asOf"`
+	At   int64  `json:"at"`
+	// Event draws the pointer to it.
+	Event bool `json:"event,omitempty"`
 }
 
 // figure is how a chart reads and labels its values.
@@ -96,7 +124,7 @@ var figures = []figure{{
 }, {
 	title: "Unread records",
 	read: func(p history.Point) (float64, string) {
-		if p.Unread != nil && !p.UnreadExact { // a point does not say whether it is an upper bound or lacks a row
+		if p.Unread != nil && !p.UnreadExact { // an upper bound, or a partial sum that the first release stored
 			return orNaN(p.Unread), "~" + present.Page.Count(p.Unread)
 		}
 		return orNaN(p.Unread), present.Page.Count(p.Unread)
@@ -119,26 +147,93 @@ func roundUp(n float64) float64 {
 	return 2 * power * max(1, math.Ceil(n/power/2))
 }
 
-// chart plots the points, which must not be empty, from the first of them until now.
-func (f figure) chart(points []history.Point, now time.Time) chart {
-	from := points[0].At
-	span := max(now.Sub(from), time.Second)
-	c := chart{Title: f.title, From: relative(now, from), To: "now"}
+// axis maps times to positions.
+type axis struct {
+	from time.Time
+	span time.Duration
+}
+
+func (a axis) x(t time.Time) float64 {
+	return plotSize * min(1, max(0, float64(t.Sub(a.from))/float64(a.span)))
+}
+
+// newCharts plots the points, which must not be empty, from the first of them until now.
+func newCharts(points []history.Point, events []history.Event, c clock) *charts {
+	a := axis{points[0].At, max(c.Now.Sub(points[0].At), time.Second)}
+	all := &charts{Ticks: a.ticks(c.Zone)}
+	for _, f := range figures {
+		all.Each = append(all.Each, f.chart(points, a))
+	}
+	for i, p := range points {
+		var values []string
+		for _, f := range figures {
+			_, shown := f.read(p)
+			values = append(values, f.title+" "+shown)
+		}
+		if !hasFigures(p) {
+			until := c.Now
+			if i+1 < len(points) {
+				until = points[i+1].At
+			}
+			values, all.Gaps = []string{"Not known"}, append(all.Gaps, gap{a.x(p.At), a.x(until) - a.x(p.At)})
+		}
+		all.Stops = append(all.Stops, stop{X: a.x(p.At), At: p.At.UnixMilli(), AsOf: timeline.Stamp(p.At), Text: c.Stamp(p.At) + " · " + strings.Join(values, " · ")})
+	}
+	for _, e := range events {
+		if !e.At.Before(a.from) {
+			words := c.Stamp(e.At) + " · " + text.Safe(e.Text)
+			all.Marks = append(all.Marks, mark{a.x(e.At), string(e.Kind), words})
+			// A millisecond sets it apart from the sample that found it.
+			all.Stops = append(all.Stops, stop{X: a.x(e.At), At: e.At.UnixMilli() + 1, AsOf: timeline.Stamp(*cmp.Or(e.AsOf, &e.At)), Text: words, Event: true})
+		}
+	}
+	slices.SortStableFunc(all.Stops, func(a, b stop) int { return cmp.Compare(a.At, b.At) })
+	return all
+}
+
+// StopsJSON is for an attribute.
+func (c *charts) StopsJSON() string { return string(encode(c.Stops)) }
+
+func hasFigures(p history.Point) bool { return p.Unread != nil || p.TimeLag != nil }
+
+func (f figure) chart(points []history.Point, a axis) chart {
 	line, highest := make([]point, len(points)), 0.0
 	for i, p := range points {
-		value, shown := f.read(p)
-		if line[i], c.Latest = (point{min(1, float64(p.At.Sub(from))/float64(span)), value}), shown; value > highest {
+		value, _ := f.read(p)
+		if line[i] = (point{a.x(p.At) / plotSize, value}); value > highest {
 			highest = value
-		}
-		c.Slices = append(c.Slices, chartSlice{X: plotSize * line[i].x, Width: plotSize * (1 - line[i].x), Text: p.At.UTC().Format("Jan 2 15:04:05 UTC: ") + shown})
-		if i > 0 {
-			c.Slices[i-1].Width = c.Slices[i].X - c.Slices[i-1].X
 		}
 	}
 	top, label := f.scale(highest)
 	for i := range line {
 		line[i].y /= top
 	}
-	c.plot, c.Top, c.Middle = draw(line), label(top), label(top/2)
-	return c
+	return chart{draw(line), f.title, label(top), label(top / 2)}
+}
+
+// tickSteps are in seconds.
+var tickSteps = []int{1, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 2 * 3600, 6 * 3600, 12 * 3600, 86400, 2 * 86400, 7 * 86400}
+
+const mostTicks = 4
+
+// ticks fall on round times of the zone's clocks.
+func (a axis) ticks(zone *time.Location) (ticks []tick) {
+	i, _ := slices.BinarySearch(tickSteps, int(a.span.Seconds())/mostTicks+1)
+	step := tickSteps[min(i, len(tickSteps)-1)]
+	from := a.from.In(zone)
+	year, month, day := from.Date()
+	for second := (from.Hour()*3600 + from.Minute()*60 + from.Second()) / step * step; ; second += step {
+		t, layout := time.Date(year, month, day, 0, 0, second, 0, zone), "15:04"
+		if step < 60 {
+			layout = time.TimeOnly
+		} else if second%86400 == 0 {
+			layout = "Jan 2"
+		}
+		if t.Sub(from) > a.span {
+			return ticks
+		}
+		if x := a.x(t); x > 0 && x < 95 { // or its label would stick out
+			ticks = append(ticks, tick{x, t.Format(layout)})
+		}
+	}
 }

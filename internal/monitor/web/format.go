@@ -11,32 +11,35 @@ import (
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/present"
 	"example.com/tidemark/internal/text"
+	"example.com/tidemark/internal/timeline"
 )
 
+const shownRanges = 10
+
 var formats = template.FuncMap{
-	"safe":      text.Safe,
-	"safeLines": text.SafeLines,
-	"duration":  text.Duration,
-	"plural":    text.Plural[int],
-	"number":    func(n int) string { return text.Count(int64(n)) },
-	"count":     present.Page.Count,
-	"unread":    present.Page.Unread,
-	"timeLag":   present.Page.TimeLag,
-	"rate":      present.Page.Rate,
-	"totals":    present.Page.Totals,
-	"tone":      present.ToneOf,
-	"ok":        func(v lag.Verdict) bool { return v == lag.OK },
-	"spark":     sparkline,
-	"logBar":    newLogBar,
-	"marks":     marks,
-	"total":     text.Count,
-	"key":       key,
-	"ranges":    ranges,
-	"words":     func(word any) string { return strings.ReplaceAll(fmt.Sprint(word), "_", " ") },
-	"stamp":     func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
-	"positive":  func(n *int64) bool { return n != nil && *n > 0 },
-	"percent":   func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
-	"relative":  relative,
+	"safe":        text.Safe,
+	"safeLines":   text.SafeLines,
+	"duration":    text.Duration,
+	"plural":      text.Plural[int],
+	"number":      func(n int) string { return text.Count(int64(n)) },
+	"count":       present.Page.Count,
+	"unread":      present.Page.Unread,
+	"timeLag":     present.Page.TimeLag,
+	"rate":        present.Page.Rate,
+	"totals":      present.Page.Totals,
+	"tone":        present.ToneOf,
+	"ok":          func(v lag.Verdict) bool { return v == lag.OK },
+	"spark":       sparkline,
+	"logBar":      newLogBar,
+	"total":       text.Count,
+	"key":         key,
+	"firstRanges": func(all []timeline.Range) []timeline.Range { return all[:min(len(all), shownRanges)] },
+	"ranges":      ranges,
+	"words":       func(word any) string { return strings.ReplaceAll(fmt.Sprint(word), "_", " ") },
+	"at":          func(percent float64) string { return fmt.Sprintf("%.2f%%", percent) },
+	"positive":    func(n *int64) bool { return n != nil && *n > 0 },
+	"percent":     func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
+	"relative":    relative,
 }
 
 func relative(now, t time.Time) string {

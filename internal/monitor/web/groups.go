@@ -1,31 +1,53 @@
 package web
 
 import (
+	"cmp"
+	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/monitor"
+	"example.com/tidemark/internal/present"
+)
+
+const (
+	// onlyIgnored is the filter that shows the groups which all the others leave out.
+	onlyIgnored   = "ignored"
+	offeredTopics = 8
+	namedExpiries = 20
 )
 
 // groupList is the front page.
 type groupList struct {
-	// Groups are those of every cluster shown, worst first.
-	Groups  []listedGroup
-	Expired []listedExpiry
+	// Groups are those of every cluster shown.
+	Groups []listedGroup
+	// Expired are the first of Expiries.
+	Expired  []listedExpiry
+	Expiries int
 	// Sampled is set once any cluster has been tried, and Complete if all were read in full.
 	Sampled, Complete bool
-	// Clusters are all that the monitor watches, if it watches several. Cluster is the one shown, if only one is.
-	Clusters []health
-	Cluster  string
+	Clusters          []tab
+	// Cluster is the one shown, if the monitor watches several and only one is.
+	Cluster string
 
-	Search, Verdict string
 	// Troubled counts the groups that are known not to be ok, and Unknown those that could not be read.
 	Troubled, Unknown int
-	Tallies           []tally
-	Shown             []listedGroup
-	Pager             pager
+	Search            string
+	// Kept are the parameters that a search keeps.
+	Kept    map[string]string
+	Filters []filter
+	Sorts   map[string]tab
+	// Topics are the first that match the search.
+	Topics []listedTopic
+	Shown  []listedGroup
+	Pager  pager
+
+	// Broker and FirstSteps are set for the broker of `tidemark up`.
+	Broker     string
+	FirstSteps []string
 }
 
 type listedGroup struct {
@@ -38,61 +60,145 @@ type listedExpiry struct {
 	Cluster string
 }
 
+type listedTopic struct{ Name, Cluster string }
+
+type filter struct {
+	tab
+	Groups int
+}
+
 type tally struct {
 	Verdict lag.Verdict
-	Groups  int
+	Count   int
+}
+
+// tallies are worst first.
+func tallies(counts map[lag.Verdict]int) (all []tally) {
+	for _, v := range slices.Backward(slices.Sorted(maps.Keys(counts))) {
+		all = append(all, tally{v, counts[v]})
+	}
+	return all
+}
+
+func searchFor(words string) func(name string) bool {
+	words = strings.ToLower(strings.TrimSpace(words))
+	return func(name string) bool { return words == "" || strings.Contains(strings.ToLower(name), words) }
 }
 
 func (s *site) groupsPage(r *http.Request) (view, error) {
-	list := s.rankGroups()
-	list.Search, list.Verdict = r.Form.Get("q"), r.Form.Get("verdict")
-	search := strings.ToLower(strings.TrimSpace(list.Search))
-	matches := func(name string) bool { return strings.Contains(strings.ToLower(name), search) }
-	var found []listedGroup
-	for _, g := range list.Groups {
-		list.count(g.Verdict)
-		if (list.Verdict == "" || list.Verdict == g.Verdict.String()) && (matches(g.Name) || slices.ContainsFunc(g.Topics, matches)) {
-			found = append(found, g)
+	sort, at, verdict := r.Form.Get("sort"), r.Form.Get("at"), r.Form.Get("verdict")
+	if figureSorts[sort] != nil && at == "" {
+		return view{redirect: s.varied(r, "at", strconv.FormatInt(s.Now().UnixMilli(), 10))}, nil
+	}
+	list := s.listGroups()
+	list.Search, list.Clusters = r.Form.Get("q"), s.clusterTabs(r)
+	list.Kept = map[string]string{"cluster": list.Cluster, "verdict": verdict, "sort": sort, "at": at}
+	list.Sorts = map[string]tab{}
+	for column, name := range map[string]string{"name": "Group", "": "Verdict", "time-lag": "Time lag", "unread": "Unread"} {
+		list.Sorts[column] = tab{Name: name, Link: s.varied(r, "sort", column, "at", "", "page", ""), Current: sort == column}
+	}
+	matches := searchFor(list.Search)
+	found := slices.DeleteFunc(slices.Clone(list.Groups), func(g listedGroup) bool { return !matches(g.Name) && !slices.ContainsFunc(g.Topics, matches) })
+	if strings.TrimSpace(list.Search) != "" {
+		list.Topics = matchingTopics(found, matches)
+	}
+	list.Filters = s.filters(r, list.Groups, found)
+	found = slices.DeleteFunc(found, func(g listedGroup) bool { return !passes(g, verdict) })
+	switch {
+	case figureSorts[sort] != nil:
+		slices.SortFunc(found, s.rankings.order(sort, at, list.Groups))
+	case sort == "name":
+		slices.SortFunc(found, byName)
+	default:
+		slices.SortFunc(found, byVerdict)
+	}
+	list.Shown, list.Pager = paginate(s.paging(r, "page", pageSize, ""), found)
+	if s.Embedded {
+		list.Broker, list.FirstSteps = s.Target.Bootstrap, []string{
+			s.Target.Command("topic create", []string{"orders"}),
+			"echo hello | " + s.Target.Command("produce", []string{"orders"}),
+			s.Target.Command("consume", []string{"orders"}, "--group", "first", "--from-beginning"),
 		}
 	}
-	list.Shown, list.Pager = paginate(r, found)
 	return view{template: "groups.html", title: "Consumer groups", data: list, live: true}, nil
 }
 
-func (s *site) rankGroups() groupList {
+func (s *site) listGroups() groupList {
 	list := groupList{Complete: true, Cluster: s.key()}
 	for _, one := range s.shown {
 		snapshot := one.Monitor.Snapshot()
 		list.Sampled, list.Complete = list.Sampled || snapshot.Seq > 0, list.Complete && snapshot.Complete
+		list.Groups = slices.Grow(list.Groups, len(snapshot.Groups))
 		for _, g := range snapshot.Groups {
 			list.Groups = append(list.Groups, listedGroup{g, one.key()})
+			switch {
+			case g.Ignored || g.Verdict == lag.OK:
+			case g.Verdict == lag.Unknown:
+				list.Unknown++
+			default:
+				list.Troubled++
+			}
 		}
 		for _, e := range snapshot.Expired {
-			list.Expired = append(list.Expired, listedExpiry{e, one.key()})
-		}
-	}
-	if len(s.shown) > 1 {
-		slices.SortStableFunc(list.Groups, func(a, b listedGroup) int { return lag.WorstFirst(&a.Group.Group, &b.Group.Group) })
-	}
-	if s.several() {
-		for _, one := range s.sites {
-			list.Clusters = append(list.Clusters, one.health())
+			if snapshot.Ignores(e.Group) {
+				continue
+			}
+			if list.Expiries++; len(list.Expired) < namedExpiries {
+				list.Expired = append(list.Expired, listedExpiry{e, one.key()})
+			}
 		}
 	}
 	return list
 }
 
-// count adds a group to the tallies. Calls must come sorted by verdict.
-func (l *groupList) count(v lag.Verdict) {
-	if len(l.Tallies) == 0 || l.Tallies[len(l.Tallies)-1].Verdict != v {
-		l.Tallies = append(l.Tallies, tally{Verdict: v})
+// filterOf names the one filter, apart from that for all, which shows a group.
+func filterOf(g listedGroup) string {
+	if g.Ignored {
+		return onlyIgnored
 	}
-	l.Tallies[len(l.Tallies)-1].Groups++
-	switch v {
-	case lag.OK:
-	case lag.Unknown:
-		l.Unknown++
-	default:
-		l.Troubled++
+	return g.Verdict.String()
+}
+
+func passes(g listedGroup, filter string) bool {
+	return filter == filterOf(g) || filter == "" && !g.Ignored
+}
+
+// filters count the groups that the search found. One that it empties stays, as does the one in use.
+func (s *site) filters(r *http.Request, all, found []listedGroup) (filters []filter) {
+	chosen := r.Form.Get("verdict")
+	counts := map[string]int{chosen: 0}
+	for _, g := range all {
+		counts[filterOf(g)] = 0
 	}
+	for _, g := range found {
+		counts[filterOf(g)]++
+	}
+	counts[""] = len(found) - counts[onlyIgnored]
+	add := func(name, tone string) {
+		if count, wanted := counts[name]; wanted {
+			filters = append(filters, filter{tab{name, s.varied(r, "verdict", name, "page", ""), tone, name == chosen}, count})
+		}
+	}
+	add("", "")
+	for _, v := range slices.Backward(lag.Verdicts()) {
+		add(v.String(), string(present.ToneOf(v)))
+	}
+	add(onlyIgnored, "plain")
+	return filters
+}
+
+// matchingTopics puts short names first, so that one which was typed in full is among them.
+func matchingTopics(groups []listedGroup, matches func(string) bool) []listedTopic {
+	found := map[listedTopic]bool{}
+	for _, g := range groups {
+		for _, topic := range g.Topics {
+			if matches(topic) {
+				found[listedTopic{topic, g.Cluster}] = true
+			}
+		}
+	}
+	topics := slices.SortedFunc(maps.Keys(found), func(a, b listedTopic) int {
+		return cmp.Or(len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Cluster, b.Cluster))
+	})
+	return topics[:min(len(topics), offeredTopics)]
 }

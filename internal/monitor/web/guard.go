@@ -20,7 +20,8 @@ const (
 )
 
 var errNeedsLogin = errors.New("beyond loopback, --allow-writes and --show-records need a login: " +
-	"give --web.config.file a file with basic_auth_users, or one that requires client certificates from its client_ca_file")
+	"give --web.config.file a file with basic_auth_users, or one that requires client certificates from its client_ca_file; " +
+	"or, if a proxy does the login, give --user-header and --trusted-proxy")
 
 // security is the part of the web configuration file that decides what may be offered. The toolkit enforces it.
 type security struct {
@@ -60,11 +61,18 @@ func (s *Server) visitor(r *http.Request) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if user := s.proxyUser(r); user != "" {
+		return user, nil
+	}
 	if user, _, ok := r.BasicAuth(); ok && security.Users[user] != "" {
 		return user, nil
 	}
 	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 && security.hasClientCA() {
 		return r.TLS.VerifiedChains[0][0].Subject.String(), nil
+	}
+	if s.UserHeader != "" {
+		return "", problem(http.StatusForbidden, "This needs a login",
+			"No trusted proxy named one user in "+s.UserHeader+". Come through the proxy, or check --user-header and --trusted-proxy.")
 	}
 	if !s.loopback {
 		return "", problem(http.StatusForbidden, "This needs a login", errNeedsLogin.Error())
@@ -72,9 +80,20 @@ func (s *Server) visitor(r *http.Request) (string, error) {
 	return "", nil
 }
 
-func expectedHosts(opts Options, loopback bool) []string {
-	hosts := append([]string{"localhost", opts.Address}, opts.ExtraHosts...)
-	if own, err := os.Hostname(); err == nil && !loopback {
+func (s *Server) checkLogin(security security) error {
+	switch {
+	case s.loopback || len(s.TrustedProxies) > 0:
+	case s.UserHeader != "":
+		return errors.New("beyond loopback anyone could send --user-header: name the proxy's address with --trusted-proxy")
+	case (s.AllowWrites || s.ShowRecords) && !security.hasLogin():
+		return errNeedsLogin
+	}
+	return nil
+}
+
+func (s *Server) expectedHosts() []string {
+	hosts := append([]string{"localhost", s.Address, s.external.host}, s.ExtraHosts...)
+	if own, err := os.Hostname(); err == nil && !s.loopback {
 		hosts = append(hosts, own)
 	}
 	for i, host := range hosts {
@@ -98,13 +117,13 @@ func (s *Server) expects(host string) bool {
 
 // isForeign reports whether another site made the browser send r. Following a link from one, such as
 // an alert's, is allowed.
-func isForeign(r *http.Request) bool {
+func (s *Server) isForeign(r *http.Request) bool {
 	switch r.Header.Get("Sec-Fetch-Site") {
 	case "same-origin", "none":
 		return false
 	case "": // not a browser, or one that does not say over plain HTTP
 		origin, err := url.Parse(r.Header.Get("Origin"))
-		return err != nil || r.Header.Get("Origin") != "" && origin.Host != r.Host
+		return err != nil || r.Header.Get("Origin") != "" && origin.Host != r.Host && originOf(origin) != s.external.origin
 	}
 	return r.Method != http.MethodGet || r.Header.Get("Sec-Fetch-Dest") != "document"
 }
@@ -118,9 +137,9 @@ func (s *Server) guard(next http.Handler) http.Handler {
 		header.Set("Cache-Control", "no-store")
 		switch {
 		case !s.expects(r.Host):
-			http.Error(w, fmt.Sprintf("The host name %q is not expected. If it is right, add it with --http-host.", hostName(r.Host)), http.StatusForbidden)
-		case isForeign(r):
-			http.Error(w, "Requests from other origins are refused.", http.StatusForbidden)
+			http.Error(w, fmt.Sprintf("The host name %q is not expected. If it is right, give it in --external-url, or add it with --http-host.", hostName(r.Host)), http.StatusForbidden)
+		case s.isForeign(r):
+			http.Error(w, "Requests from other origins are refused. Behind a proxy, give the address that people use with --external-url.", http.StatusForbidden)
 		default:
 			r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
 			next.ServeHTTP(w, r)

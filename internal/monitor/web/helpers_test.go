@@ -18,6 +18,7 @@ type site struct {
 	*webtest.Site
 	kafka   *monitortest.Scene
 	journal *journal.Journal
+	restart func()
 }
 
 // monitored returns the dashboard of a broker whose groups stand at 4 of 10 records on orders:0.
@@ -30,7 +31,12 @@ func monitored(t *testing.T, groups []string, access web.Access) *site {
 	opts := webtest.Options(s.kafka)
 	access.Address = cmp.Or(access.Address, opts.HTTP.Address)
 	opts.HTTP, opts.Clusters[0].Target, s.journal = access, present.Target{Bootstrap: "kafka:9092"}, opts.Journal
-	s.Site, _ = webtest.Serve(t, opts)
+	stop := func() {}
+	s.restart = func() {
+		stop()
+		s.Site, stop = webtest.Serve(t, opts)
+	}
+	s.restart()
 	return s
 }
 

@@ -1,20 +1,29 @@
 package web
 
 import (
-	"cmp"
 	"slices"
 
 	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/text"
 )
 
 // leastShare keeps a small part of a long log visible, in percent.
 const leastShare = 1.5
+
+const (
+	// The baselines of labels, in pixels.
+	lineAbove, firstLineBelow, lineHeight = 11, 45, 14
+	// letterWidth is in percent of the narrowest picture, which is a phone's.
+	letterWidth = 2.3
+)
 
 // logBar is a picture of one partition's log. Positions are in percent of its width.
 type logBar struct {
 	Parts []logPart
 	// Commit is nil if there is none.
 	Commit *float64
+	Labels []logLabel
+	Height int
 }
 
 // logPart is a stretch of offsets that are all lost, read, unread, and so on.
@@ -22,6 +31,7 @@ type logPart struct {
 	Kind     string
 	Offsets  *int64
 	X, Width float64
+	from     int64
 }
 
 // newLogBar returns nil if the log's bounds are not known.
@@ -41,41 +51,67 @@ func newLogBar(r lag.Row) *logBar {
 	}
 	next := min(max(commit, start), end)
 	bar := &logBar{}
-	bar.add("lost", lost)
-	bar.add("read", next-start)
-	bar.add("unread", stable-next)
-	bar.add("held", end-max(stable, next))
-	bar.add("beyond", commit-end)
+	bar.add("lost", start-lost, start)
+	bar.add("read", start, next)
+	bar.add("unread", next, stable)
+	bar.add("held", max(stable, next), end)
+	bar.add("beyond", end, commit)
 	bar.layOut()
 	if r.Committed != nil {
-		bar.Commit = new(0.0)
-		for _, part := range bar.Parts {
-			if part.Kind == "read" || part.Kind == "beyond" {
-				*bar.Commit = part.X + part.Width
-			}
-		}
+		bar.Commit = new(bar.place(commit))
+		bar.label("commit", r.Committed, *bar.Commit)
+	}
+	bar.label("start", r.LogStart, bar.place(start))
+	if len(bar.Parts) == 0 {
+		bar.label("end", r.HighWatermark, 100)
+	} else {
+		bar.label("end", r.HighWatermark, bar.place(end))
+	}
+	if stable != end {
+		bar.label("stable", r.LastStable, bar.place(stable))
 	}
 	return bar
 }
 
-// label is a named offset of a log.
-type label struct {
-	Name   string
-	Offset *int64
+// logLabel names an offset, at its place in the picture. Labels that would overlap get different lines.
+type logLabel struct {
+	Name     string
+	Offset   *int64
+	X        float64
+	Y        int
+	Anchor   string
+	from, to float64
 }
 
-// marks lists a row's offsets in the order in which they lie in its picture.
-func marks(r lag.Row) []label {
-	all := []label{{"start", r.LogStart}, {"commit", r.Committed}, {"stable", r.LastStable}, {"end", r.HighWatermark}}
-	if !slices.ContainsFunc(all, func(m label) bool { return m.Offset == nil }) {
-		slices.SortStableFunc(all, func(a, b label) int { return cmp.Compare(*a.Offset, *b.Offset) })
+// label puts the commit above the log, and the others on the first line below it that has room.
+func (b *logBar) label(name string, offset *int64, x float64) {
+	l := logLabel{Name: name, Offset: offset, X: x, Y: firstLineBelow, Anchor: "start"}
+	width := letterWidth * float64(len(name)+2+len(text.Count(*offset)))
+	if l.from, l.to = x, x+width; x > 50 {
+		l.Anchor, l.from, l.to = "end", x-width, x
 	}
-	return all
+	if name == "commit" {
+		l.Y = lineAbove
+	}
+	for slices.ContainsFunc(b.Labels, func(o logLabel) bool { return o.Y == l.Y && o.from < l.to && l.from < o.to }) {
+		l.Y += lineHeight
+	}
+	b.Labels, b.Height = append(b.Labels, l), max(b.Height, l.Y+3)
 }
 
-func (b *logBar) add(kind string, offsets int64) {
-	if offsets > 0 {
-		b.Parts = append(b.Parts, logPart{Kind: kind, Offsets: &offsets})
+// place returns where an offset lies, within the part that holds it.
+func (b *logBar) place(offset int64) (x float64) {
+	for _, part := range b.Parts {
+		if offset > part.from {
+			x = part.X + part.Width*min(1, float64(offset-part.from)/float64(*part.Offsets))
+		}
+	}
+	return x
+}
+
+func (b *logBar) add(kind string, from, to int64) {
+	if to > from {
+		b.Parts = append(b.Parts, logPart{Kind: kind, Offsets: new(to - from), from: from})
 	}
 }
 

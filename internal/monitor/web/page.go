@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"time"
 
 	"example.com/tidemark/internal/monitor"
@@ -20,7 +19,7 @@ var files embed.FS
 
 // parseTemplates gives each site its own, so that every link on its pages keeps the cluster.
 func (s *site) parseTemplates() *template.Template {
-	return template.Must(template.New("").Funcs(formats).Funcs(template.FuncMap{"link": s.link}).ParseFS(files, "templates/*.html"))
+	return template.Must(template.New("").Funcs(formats).Funcs(template.FuncMap{"link": s.link, "path": s.path, "activity": s.activityLink}).ParseFS(files, "templates/*.html"))
 }
 
 // view is what a handler wants shown: a template with its data, or else another address.
@@ -29,6 +28,7 @@ type view struct {
 	data            any
 	// live pages refresh themselves.
 	live     bool
+	status   int // 200 if not set
 	redirect string
 }
 
@@ -45,6 +45,8 @@ func problem(status int, title, details string) error { return &failure{status, 
 // frame is the data of the layout around every page.
 type frame struct {
 	Title, Cluster string
+	Sections       []tab
+	Zone           string
 	Body           template.HTML
 	RefreshMillis  int64
 	Healths        []health // of each cluster that the page shows
@@ -88,37 +90,36 @@ func compareHealth(a, b health) int {
 
 func (s *site) page(handle func(*http.Request) (view, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		status := http.StatusOK
 		v, err := handle(r)
 		if err != nil {
 			f, ok := errors.AsType[*failure](err)
 			if !ok {
 				f = &failure{http.StatusBadGateway, "That did not work", err.Error()}
 			}
-			status, v = f.status, view{template: "problem.html", title: f.Title, data: f}
+			v = view{status: f.status, template: "problem.html", title: f.Title, data: f}
 		}
 		if v.redirect != "" {
 			http.Redirect(w, r, v.redirect, http.StatusSeeOther)
 			return
 		}
-		page, err := s.render(v)
+		page, err := s.render(r, v)
 		if err != nil {
 			s.Logger.Error("A page cannot be shown", "path", r.URL.Path, "error", err)
 			http.Error(w, "The page cannot be shown: "+err.Error(), http.StatusInternalServerError)
 			return
 		}
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		w.WriteHeader(status)
+		w.WriteHeader(cmp.Or(v.status, http.StatusOK))
 		_, _ = w.Write(page) // the visitor may have left
 	})
 }
 
-func (s *site) render(v view) ([]byte, error) {
+func (s *site) render(r *http.Request, v view) ([]byte, error) {
 	var body, page bytes.Buffer
 	if err := s.templates.ExecuteTemplate(&body, v.template, v.data); err != nil {
 		return nil, err
 	}
-	f := frame{Title: v.title, Cluster: s.Title, Body: template.HTML(body.String())}
+	f := frame{Title: v.title, Cluster: s.Title, Sections: s.sections(r), Zone: s.clock(r).Zone.String(), Body: template.HTML(body.String())}
 	for _, one := range s.shown {
 		f.Healths = append(f.Healths, one.health())
 	}
@@ -145,30 +146,56 @@ func (s *site) link(path string, pairs ...string) string {
 			query.Set(pairs[i], pairs[i+1])
 		}
 	}
-	return (&url.URL{Path: path, RawQuery: query.Encode()}).String()
+	return s.address(path, query)
 }
 
-// pageSize keeps a page quick however many groups or partitions there are.
-const pageSize = 100
-
-// pager is one page of a long list.
-type pager struct {
-	First, Last, Total int
-	Previous, Next     string
+func (s *site) address(path string, query url.Values) string {
+	return (&url.URL{Path: s.external.prefix + path, RawQuery: query.Encode()}).String()
 }
 
-func paginate[T any](r *http.Request, all []T) ([]T, pager) {
-	pages := max(1, (len(all)+pageSize-1)/pageSize)
-	number, _ := strconv.Atoi(r.Form.Get("page"))
-	number = min(max(number, 1), pages)
-	address := func(number int) string {
-		if number < 1 || number > pages {
-			return ""
+// path is the address of what belongs to no cluster.
+func (s *site) path(path string) string { return s.address(path, nil) }
+
+// varied is the address of the page asked for, with some parameters set, or removed if empty.
+func (s *site) varied(r *http.Request, pairs ...string) string {
+	query := r.URL.Query()
+	for i := 0; i < len(pairs); i += 2 {
+		if query.Set(pairs[i], pairs[i+1]); pairs[i+1] == "" {
+			query.Del(pairs[i])
 		}
-		query := r.URL.Query()
-		query.Set("page", strconv.Itoa(number))
-		return r.URL.Path + "?" + query.Encode()
 	}
-	from, to := (number-1)*pageSize, min(number*pageSize, len(all))
-	return all[from:to], pager{from + 1, to, len(all), address(number - 1), address(number + 1)}
+	return s.address(r.URL.Path, query)
+}
+
+// tab is one of a row of links.
+type tab struct {
+	Name, Link, Tone string
+	Current          bool
+}
+
+// sections are the lists that every page leads to. Only that of groups can show all clusters at once.
+func (s *site) sections(r *http.Request) []tab {
+	one := s.shown[0]
+	return []tab{
+		{Name: "Groups", Link: s.link("/"), Current: r.URL.Path == "/"},
+		{Name: "Topics", Link: one.link("/topics"), Current: r.URL.Path == "/topics"},
+		{Name: "Activity", Link: s.activityLink(), Current: r.URL.Path == "/activity"},
+	}
+}
+
+func (s *site) activityLink() string { return s.shown[0].link("/activity") }
+
+// clusterTabs lead to the same list on each cluster, if there are several.
+func (s *site) clusterTabs(r *http.Request) (tabs []tab) {
+	if !s.several() {
+		return nil
+	}
+	to := func(name string) string { return s.varied(r, "cluster", name, "page", "", "before", "", "at", "") }
+	if r.URL.Path == "/" {
+		tabs = append(tabs, tab{Name: "all clusters", Link: to(""), Current: s == s.unchosen})
+	}
+	for _, one := range s.sites {
+		tabs = append(tabs, tab{one.Name, to(one.Name), one.health().Tone(), one == s})
+	}
+	return tabs
 }

@@ -30,7 +30,7 @@ func TestOddNamesReachTheirOwnPageAndStayText(t *testing.T) {
 		name := report.Groups[0].Group
 		reached[name] = true
 		planned, apply := s.Plan(name, "action=reset&mode=latest")
-		for _, page := range []webtest.Reply{front, s.Want(s.Get(address), 200, "commit <b>4</b>"), planned, s.Get("/topic?name=orders")} {
+		for _, page := range []webtest.Reply{front, s.Want(s.Get(address), 200, "commit <tspan>4</tspan>"), planned, s.Get("/topic?name=orders")} {
 			if strings.Contains(page.Body, "<b>x") || strings.Contains(page.Body, "\x1b") {
 				t.Fatalf("a name is not text in:\n%s", page.Body)
 			}
@@ -93,7 +93,7 @@ func TestShowsTheRiskFromRetentionBytes(t *testing.T) {
 	s.kafka.CreateTopic("small", "retention.bytes", "1000")
 	s.kafka.ProduceTo("small", 0, 100)
 	s.kafka.CommitTo("billing", "small", 0)
-	s.Await("/group?name=billing", 200, ">at risk<", "Raise the topic&#39;s retention.bytes", "tidemark group describe billing --watch -b kafka:9092")
+	s.Await("/group?name=billing", 200, ">at risk<", "--set retention.bytes=BYTES", "tidemark group describe billing --watch -b kafka:9092")
 	s.Want(s.Get("/topic?name=small"), 200, ">at risk<")
 }
 
@@ -135,7 +135,7 @@ func TestEventsArePagedOnTheGroupsPageAndInTheAPI(t *testing.T) {
 	newest := s.Await("/group?name=billing", 200, "from 1 to 0.", "older-events").Body
 	older := regexp.MustCompile(`id="older-events" class="button" href="([^"#]+)`).FindStringSubmatch(newest)[1]
 	oldest := s.Want(s.Get(html.UnescapeString(older)), 200, "from 60 to 59.", "newest-events").Body
-	if n := strings.Count(newest+oldest, "went back by"); n != 60 {
+	if n := len(regexp.MustCompile(`<p>[^<]*went back by`).FindAllString(newest+oldest, -1)); n != 60 {
 		t.Errorf("the two pages have %d rewinds", n)
 	}
 	s.Want(s.Get("/api/v1/events?kind=rewind&limit=1"), 200, `"partitions":[{"topic":"orders","partition":0,"from":1,"to":0}]`, `"next":"`)

@@ -5,8 +5,10 @@ import (
 	"math"
 	"strings"
 	"testing"
+	"time"
 
 	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/monitor/history"
 	"example.com/tidemark/internal/present"
 )
 
@@ -50,6 +52,38 @@ func TestAnUnknownValueBreaksTheLine(t *testing.T) {
 	}
 	if got := sparkline([]float32{nan}); got != (plot{}) {
 		t.Errorf("nothing is known, and the plot is %v", got)
+	}
+}
+
+func TestLabelsSitAtTheirOffsetsAndDoNotOverlap(t *testing.T) {
+	for want, r := range map[string][5]int64{ // start, commit, last stable, end, lost
+		"commit 49/11 start 0/45 end 100/45 stable 89/59": {0, 50, 90, 100, 0},
+		"commit 0/11 start 89/45 end 100/59":              {900, 0, 1000, 1000, 900},
+		"commit 100/11 start 0/45 end 3/59":               {0, 500, 10, 10, 0},
+		"commit 0/11 start 0/45 end 100/45":               {7, 7, 7, 7, 0},
+	} {
+		var got []string
+		for _, l := range newLogBar(lag.Row{LogStart: &r[0], Committed: &r[1], LastStable: &r[2], HighWatermark: &r[3], Lost: &r[4]}).Labels {
+			got = append(got, fmt.Sprintf("%s %.0f/%d", l.Name, l.X, l.Y))
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%v: got %q, want %q", r, got, want)
+		}
+	}
+}
+
+func TestChartsHaveClockTimesGapsAndEvents(t *testing.T) {
+	start := time.Date(2026, 3, 1, 17, 10, 0, 0, time.UTC)
+	after := func(minutes time.Duration) time.Time { return start.Add(minutes * time.Minute) }
+	india, _ := visitorsZone("Asia/Kolkata")
+	c := newCharts(
+		[]history.Point{{At: start, Unread: new(int64(5)), UnreadExact: true}, {At: after(50)}, {At: after(100), Unread: new(int64(9))}},
+		[]history.Event{{At: after(150), AsOf: new(after(149)), Kind: "jump"}}, clock{after(200), india})
+	if got, want := fmt.Sprint(c.Ticks, c.Gaps, c.Marks[0].X), "[{10 23:00} {40 Mar 2} {70 01:00}] [{25 25}] 75"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if c.Stops[1].Text != "2026-03-01 23:30:00 IST · Not known" || c.Stops[3].AsOf != "2026-03-01T19:39:00.000Z" {
+		t.Errorf("got %+v", c.Stops)
 	}
 }
 

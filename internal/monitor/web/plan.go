@@ -2,78 +2,34 @@ package web
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
+	"maps"
 	"net/http"
+	"net/url"
 	"slices"
+	"strconv"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/tidemark/internal/change"
+	"example.com/tidemark/internal/text"
 )
-
-const (
-	// planLifetime bounds how old a reviewed plan's picture of the log may be when it is applied.
-	planLifetime = 15 * time.Minute
-	maxPlans     = 64
-)
-
-// planStore keeps the plans that have been shown, so that what is applied is the very plan that
-// was reviewed, once. Its lock is held while one is applied.
-type planStore struct {
-	mu     sync.Mutex
-	plans  []*shownPlan // oldest first
-	closed bool
-}
-
-type shownPlan struct {
-	id   string
-	made time.Time
-	plan *change.Plan
-	// outcome is nil until it has been applied, or that was tried.
-	outcome *change.Report
-	changed bool
-}
-
-var errPlanGone = problem(http.StatusGone, "That plan has expired", "Nothing was changed by this request. Make a new plan from the group's page.")
-
-func (store *planStore) add(plan *change.Plan, now time.Time) (id string) {
-	store.mu.Lock()
-	defer store.mu.Unlock()
-	shown := &shownPlan{id: rand.Text(), made: now, plan: plan}
-	store.plans = append(slices.Delete(store.plans, 0, max(0, len(store.plans)+1-maxPlans)), shown)
-	return shown.id
-}
-
-func (store *planStore) with(id string, now time.Time, use func(*shownPlan) error) error {
-	store.mu.Lock()
-	defer store.mu.Unlock()
-	for _, shown := range store.plans {
-		if shown.id == id && !store.closed && (shown.outcome != nil || now.Sub(shown.made) <= planLifetime) {
-			return use(shown)
-		}
-	}
-	return errPlanGone
-}
-
-// close waits for a plan that is being applied, and lets no other begin.
-func (store *planStore) close() {
-	store.mu.Lock()
-	defer store.mu.Unlock()
-	store.closed = true
-}
 
 // planView is the page of a plan, before or after it is applied.
 type planView struct {
 	change.Report
-	PlanID          string
+	clock
+	PlanID, Warning string
 	Tried, Undoable bool
 	// Forceable is set if only the plan's risks stand in its way.
 	Forceable bool
 	Record    string
+	// Entry is the change in the journal, once it is there.
+	Entry *pastChange
+	// Again is the form that plans anew, if this plan has come to nothing. Edit leads to that form, filled in.
+	Again url.Values
+	Edit  string
 }
 
 func (s *site) planPage(r *http.Request) (view, error) {
@@ -81,20 +37,70 @@ func (s *site) planPage(r *http.Request) (view, error) {
 		return view{}, err
 	}
 	var skipped *kgo.Record
-	v := planView{PlanID: r.Form.Get("id")}
-	err := s.plans.with(v.PlanID, s.Now(), func(shown *shownPlan) error {
-		if v.Tried = shown.outcome != nil; v.Tried {
+	status, v := http.StatusOK, planView{clock: s.clock(r), PlanID: r.Form.Get("id")}
+	err := s.plans.with(v.PlanID, func(shown *shownPlan) error {
+		switch v.Tried = shown.outcome != nil; {
+		case v.Tried:
 			v.Report, v.Undoable = *shown.outcome, shown.changed
-			return nil
+		case shown.expired(v.Now):
+			status, v.Report = http.StatusGone, shown.plan.Report(nil, errors.New("it has expired, being more than "+text.Duration(planLifetime)+" old"))
+		default:
+			refusal := shown.plan.Refusal()
+			v.Report, v.Warning, skipped = shown.plan.Report(nil, refusal), shown.warning, shown.plan.Skipped()
+			_, v.Forceable = errors.AsType[*change.RiskError](refusal)
 		}
-		refusal := shown.plan.Refusal()
-		v.Report = shown.plan.Report(nil, refusal)
-		_, v.Forceable = errors.AsType[*change.RiskError](refusal)
-		skipped = shown.plan.Skipped()
+		if v.Error != nil && !v.Forceable && !v.Undoable {
+			v.Again = shown.form
+		}
+		if action := shown.form.Get("action"); !v.Tried && (action == "reset" || action == "skip") {
+			v.Edit = s.editLink(v.Group, shown.form)
+		}
 		return nil
 	})
+	if err != nil && r.Form.Has("change") {
+		return s.resultPage(r)
+	}
+	if v.ID != nil {
+		written, _ := s.Journal.Read() // it adds only who and when
+		v.Entry = findChange(pastChanges(written, v.ClusterID), v.Group, *v.ID)
+		v.Undoable = v.Undoable && (v.Entry == nil || v.Entry.Undoable())
+	}
 	v.Record = s.showRecord(r.Context(), skipped)
-	return view{template: "plan.html", title: "Plan for " + v.Group, data: v}, err
+	return view{template: "plan.html", title: "Plan for " + v.Group, data: v, status: status}, err
+}
+
+func (s *site) editLink(group string, form url.Values) string {
+	query := maps.Clone(form)
+	if query.Set("name", group); s.key() != "" {
+		query.Set("cluster", s.key())
+	}
+	return s.address("/change", query)
+}
+
+func findChange(changes []pastChange, group string, id int) *pastChange {
+	if i := slices.IndexFunc(changes, func(c pastChange) bool { return c.ID == id && c.Name == group }); i >= 0 {
+		return &changes[i]
+	}
+	return nil
+}
+
+// resultPage shows a change from the journal, which outlasts its plan and the process.
+func (s *site) resultPage(r *http.Request) (view, error) {
+	id, _ := strconv.Atoi(r.Form.Get("change"))
+	changes, faults := s.changes(r.Context())
+	c := findChange(changes, r.Form.Get("name"), id)
+	if c == nil && len(faults) > 0 {
+		return view{}, problem(http.StatusBadGateway, "That change cannot be read", errors.Join(faults...).Error())
+	} else if c == nil {
+		return view{}, problem(http.StatusNotFound, "The journal has no such change", "")
+	}
+	v := planView{clock: s.clock(r), Tried: true, Undoable: c.Undoable(), Entry: c, Report: change.Report{
+		ID: &c.ID, Group: c.Name, Cluster: s.Target.Cluster, Action: c.Action, Summary: c.Summary, Reason: c.Reason, Status: c.Status,
+	}}
+	for _, p := range c.Partitions {
+		v.Partitions = append(v.Partitions, change.PartitionReport{Move: change.PastMove(p), Status: p.Status})
+	}
+	return view{template: "plan.html", title: "Change to " + v.Group, data: v}, nil
 }
 
 func (s *site) applyPlan(r *http.Request) (view, error) {
@@ -103,9 +109,10 @@ func (s *site) applyPlan(r *http.Request) (view, error) {
 		return view{}, err
 	}
 	id := r.PostForm.Get("id")
-	err = s.plans.with(id, s.Now(), func(shown *shownPlan) error {
-		if shown.outcome != nil {
-			return nil // a second click
+	var outcome *change.Report
+	err = s.plans.with(id, func(shown *shownPlan) error {
+		if outcome = shown.outcome; outcome != nil || shown.expired(s.Now()) {
+			return nil // a second click, or too late: the plan's page tells
 		}
 		// A closed tab must not cut a change in half. The engine has its own timeouts.
 		ctx := context.WithoutCancel(r.Context())
@@ -115,12 +122,14 @@ func (s *site) applyPlan(r *http.Request) (view, error) {
 			}
 			shown.plan = shown.plan.WithReason(strings.TrimSpace(r.PostForm.Get("reason")))
 			result, err := engine.Apply(ctx, shown.plan)
-			shown.outcome, shown.changed = new(shown.plan.Report(result, err)), result != nil && result.Changed
+			outcome = new(shown.plan.Report(result, err))
+			shown.outcome, shown.changed = outcome, result != nil && result.Changed
 			return nil
 		})
 	})
-	if err == nil {
-		_, _ = s.Monitor.SampleNow(r.Context()) // only so that the next page is fresh
+	if outcome == nil || outcome.ID == nil {
+		return view{redirect: s.link("/plan", "id", id)}, err
 	}
-	return view{redirect: s.link("/plan", "id", id)}, err
+	_, _ = s.Monitor.SampleNow(r.Context()) // only so that the next page is fresh
+	return view{redirect: s.link("/plan", "id", id, "name", outcome.Group, "change", strconv.Itoa(*outcome.ID))}, nil
 }

@@ -15,6 +15,7 @@ import (
 // recordView is the page of the record that a group would read next.
 type recordView struct {
 	Name, Record string
+	Offset       int64 // of the record
 	Partition    cluster.Partition
 	collect.Next
 	Note        *string
@@ -38,6 +39,9 @@ func (s *site) recordPage(r *http.Request) (view, error) {
 		return err
 	})
 	v.Record, v.Note = s.showRecord(r.Context(), v.Next.Record), present.PeekNote(v.Next)
+	if v.Next.Record != nil {
+		v.Offset = v.Next.Record.Offset
+	}
 	return view{template: "record.html", title: "Next record of " + v.Name, data: v}, err
 }
 

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
 	"time"
 
 	"github.com/klauspost/compress/gzhttp"
@@ -42,6 +43,11 @@ type Access struct {
 	// Address is the host:port to listen on. ExtraHosts are further names by which it is reached.
 	Address    string
 	ExtraHosts []string
+	// ExternalURL is the address that people use, if a proxy stands in front. It may have a path.
+	ExternalURL string
+	// UserHeader names the user, in a request from one of TrustedProxies. With none, the server must be on loopback.
+	UserHeader     string
+	TrustedProxies []netip.Prefix
 	// ConfigFile is a Prometheus web configuration file, for TLS and login.
 	ConfigFile               string
 	AllowWrites, ShowRecords bool
@@ -69,6 +75,7 @@ type Server struct {
 	Options
 	listener net.Listener
 	loopback bool
+	external external
 	hosts    []string
 	scheme   string
 	sites    []*site
@@ -84,17 +91,21 @@ func Listen(opts Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	external, err := parseExternal(opts.ExternalURL)
+	if err != nil {
+		return nil, err
+	}
 	listener, err := net.Listen("tcp", opts.Address)
 	if err != nil {
 		return nil, fmt.Errorf("the dashboard cannot listen: %w", err)
 	}
-	s := &Server{Options: opts, listener: listener, scheme: "http", loopback: listener.Addr().(*net.TCPAddr).IP.IsLoopback()}
-	if s.hosts = expectedHosts(opts, s.loopback); security.hasTLS() {
+	s := &Server{Options: opts, listener: listener, external: external, scheme: "http", loopback: listener.Addr().(*net.TCPAddr).IP.IsLoopback()}
+	if s.hosts = s.expectedHosts(); security.hasTLS() {
 		s.scheme = "https"
 	}
-	if (opts.AllowWrites || opts.ShowRecords) && !s.loopback && !security.hasLogin() {
+	if err := s.checkLogin(security); err != nil {
 		listener.Close()
-		return nil, errNeedsLogin
+		return nil, err
 	}
 	s.openSites()
 	return s, nil
@@ -112,7 +123,7 @@ func (s *Server) URL() string {
 // Serve answers until ctx ends, and then lets a change that is being applied finish.
 func (s *Server) Serve(ctx context.Context) error {
 	server := &http.Server{
-		Handler:           s.guard(http.HandlerFunc(s.dispatch)),
+		Handler:           s.guard(s.withoutPrefix(http.HandlerFunc(s.dispatch))),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       30 * time.Second,
@@ -165,6 +176,8 @@ func (s *site) routes() *http.ServeMux {
 
 	mux.Handle("GET /group", s.page(s.groupPage))
 	mux.Handle("GET /topic", s.page(s.topicPage))
+	mux.Handle("GET /topics", s.page(s.topicsPage))
+	mux.Handle("GET /activity", s.page(s.activityPage))
 	mux.Handle("GET /record", s.page(s.recordPage))
 	mux.Handle("GET /change", s.page(s.changePage))
 	mux.Handle("POST /plan", s.page(s.makePlan))

@@ -20,9 +20,11 @@ type Cluster struct {
 	// Title is what pages call it.
 	Title string
 	// Target is how suggested commands reach it.
-	Target  present.Target
-	Monitor Monitor
-	Metrics http.Handler
+	Target present.Target
+	// Embedded is set for the broker of `tidemark up`, which starts out empty.
+	Embedded bool
+	Monitor  Monitor
+	Metrics  http.Handler
 	// WithEngine connects to it for the length of work.
 	WithEngine func(ctx context.Context, work func(*change.Engine) error) error
 	// Decoder decodes the records that are shown. It may be nil.
@@ -38,6 +40,7 @@ type site struct {
 	templates *template.Template
 	handler   *http.ServeMux
 	plans     planStore
+	rankings  rankings
 }
 
 // openSites makes the site of each cluster, and the one for requests that choose none.
@@ -132,7 +135,7 @@ func (s *site) refuse(w http.ResponseWriter, r *http.Request, f *failure) {
 func (s *site) overviewRoutes() *http.ServeMux {
 	mux := s.commonRoutes(s.AllMetrics)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		if _, pattern := s.sites[0].handler.Handler(r); pattern == "" || pattern == "GET /" {
+		if !s.isRoute(r) {
 			s.refuse(w, r, errNoPage)
 		} else {
 			s.refuse(w, r, &failure{http.StatusBadRequest, "Choose a cluster", "Add cluster=NAME to the address. This monitor watches " + names(s.sites) + "."})

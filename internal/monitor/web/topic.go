@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/monitor"
 )
 
 // topicView is a topic's page.
@@ -16,14 +17,105 @@ type topicView struct {
 	Pager   pager
 }
 
+// verdictsByTopic calls visit with the group's verdict on each of its topics. Only a troubled group's rows are worked out.
+func verdictsByTopic(g *monitor.Group, e *lag.Evaluator, visit func(topic string, v lag.Verdict)) {
+	var worst map[string]lag.Verdict // a topic with no rows is unknown
+	if g.Verdict != lag.OK {
+		worst = make(map[string]lag.Verdict, len(g.Topics))
+		rows := g.RowsIn(e)
+		for i := range rows {
+			if v, seen := worst[rows[i].Topic]; !seen || rows[i].Verdict > v {
+				worst[rows[i].Topic] = rows[i].Verdict
+			}
+		}
+	}
+	for _, topic := range g.Topics {
+		if g.Verdict == lag.OK {
+			visit(topic, lag.OK)
+		} else {
+			visit(topic, worst[topic])
+		}
+	}
+}
+
 func (s *site) topicPage(r *http.Request) (view, error) {
 	snapshot := s.Monitor.Snapshot()
 	v := topicView{Name: r.Form.Get("name"), Certain: snapshot.Complete}
-	readers, pager := paginate(r, snapshot.Readers(v.Name))
-	for _, g := range readers {
-		v.Readers = append(v.Readers, g.OnTopic(v.Name))
+	type reader struct {
+		group   *monitor.Group
+		verdict lag.Verdict
 	}
-	slices.SortStableFunc(v.Readers, func(a, b lag.Group) int { return cmp.Compare(b.Verdict, a.Verdict) })
-	v.Pager = pager
+	var readers []reader
+	var evaluator lag.Evaluator
+	for _, g := range snapshot.Readers(v.Name) {
+		verdictsByTopic(g, &evaluator, func(topic string, verdict lag.Verdict) {
+			if topic == v.Name {
+				readers = append(readers, reader{g, verdict})
+			}
+		})
+	}
+	slices.SortFunc(readers, func(a, b reader) int {
+		return cmp.Or(cmp.Compare(b.verdict, a.verdict), cmp.Compare(a.group.Name, b.group.Name))
+	})
+	readers, v.Pager = paginate(s.paging(r, "page", pageSize, ""), readers)
+	for _, one := range readers {
+		part := one.group.OnTopic(v.Name)
+		part.Ignored = one.group.Ignored
+		v.Readers = append(v.Readers, part)
+	}
 	return view{template: "topic.html", title: v.Name, data: v, live: true}, nil
+}
+
+// topicList is the page of all topics that have a reader.
+type topicList struct {
+	Search, Cluster string
+	Certain         bool
+	Clusters        []tab
+	Topics          []*topicSummary
+	Pager           pager
+}
+
+// topicSummary counts an ignored group among the readers, and leaves out its verdict.
+type topicSummary struct {
+	Name              string
+	Verdict           lag.Verdict
+	Readers, Troubled int
+	Ignored           int
+	// Worst is the first by name of the readers that have its verdict.
+	Worst string
+}
+
+func (t *topicSummary) add(g *monitor.Group, v lag.Verdict) {
+	if t.Readers++; g.Ignored {
+		t.Ignored++
+		return
+	}
+	if v > lag.Unknown {
+		t.Troubled++
+	}
+	if v > t.Verdict || v == t.Verdict && g.Name < t.Worst {
+		t.Verdict, t.Worst = v, g.Name
+	}
+}
+
+func (s *site) topicsPage(r *http.Request) (view, error) {
+	snapshot := s.Monitor.Snapshot()
+	v := topicList{Search: r.Form.Get("q"), Cluster: s.key(), Certain: snapshot.Complete, Clusters: s.clusterTabs(r)}
+	matches, byName := searchFor(v.Search), map[string]*topicSummary{}
+	var evaluator lag.Evaluator
+	for _, g := range snapshot.Groups {
+		verdictsByTopic(g, &evaluator, func(topic string, verdict lag.Verdict) {
+			if byName[topic] == nil {
+				if byName[topic] = (&topicSummary{Name: topic, Verdict: lag.OK}); matches(topic) {
+					v.Topics = append(v.Topics, byName[topic])
+				}
+			}
+			byName[topic].add(g, verdict)
+		})
+	}
+	slices.SortFunc(v.Topics, func(a, b *topicSummary) int {
+		return cmp.Or(cmp.Compare(b.Verdict, a.Verdict), cmp.Compare(a.Name, b.Name))
+	})
+	v.Topics, v.Pager = paginate(s.paging(r, "page", pageSize, ""), v.Topics)
+	return view{template: "topics.html", title: "Topics", data: v, live: true}, nil
 }

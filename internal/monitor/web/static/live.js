@@ -13,6 +13,7 @@ function morph(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
+  if (old.hasAttribute("data-scripted") && fresh.hasAttribute("data-scripted")) return; // a script keeps it current
   for (const { name } of [...old.attributes]) {
     if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
   }
@@ -51,14 +52,23 @@ async function refresh() {
     return;
   }
   const focused = document.activeElement;
-  for (const id of ["pulse", "main"]) morph(document.getElementById(id), page.getElementById(id));
+  for (const id of ["pulse", "main", "signs"]) morph(document.getElementById(id), page.getElementById(id));
   if (document.activeElement !== focused) focused.focus({ preventScroll: true }); // its row moved
   shownAt = new Date();
+  document.dispatchEvent(new Event("refreshed"));
 }
 
 async function keepCurrent() {
   if (!document.hidden) await refresh();
   setTimeout(keepCurrent, period);
+}
+
+// The server writes times in the zone that this cookie names. Without cookies they stay in UTC, and say so.
+const zone = `tidemark_zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}`;
+const zoneIsSet = () => document.cookie.split("; ").includes(zone);
+if (!zoneIsSet()) {
+  document.cookie = `${zone}; path=/; max-age=31536000; samesite=lax`;
+  if (zoneIsSet()) refresh();
 }
 
 if (period > 0) {

@@ -3,6 +3,7 @@ package webtest
 
 import (
 	"context"
+	"html"
 	"io"
 	"net/http"
 	"net/url"
@@ -30,6 +31,7 @@ type Site struct {
 type Reply struct {
 	Status int
 	Body   string
+	Path   string // with its query, after any redirect
 }
 
 // At returns a client of the dashboard at an address.
@@ -96,7 +98,7 @@ func (s *Site) Do(method, path, body string, headers ...string) Reply {
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	return Reply{resp.StatusCode, string(text)}
+	return Reply{resp.StatusCode, string(text), resp.Request.URL.RequestURI()}
 }
 
 // Get fetches a page.
@@ -130,6 +132,27 @@ func (s *Site) Await(path string, status int, parts ...string) Reply {
 		}
 	}
 	return s.Want(s.Get(path), status, parts...)
+}
+
+// form returns the address and the preset fields of the page's first form that holds some text.
+func (r Reply) form(holding string) (path, fields string) {
+	for _, form := range regexp.MustCompile(`(?s)<form [^>]*action="([^"]*)".*?</form>`).FindAllStringSubmatch(r.Body, -1) {
+		if strings.Contains(form[0], holding) {
+			values := url.Values{}
+			for _, field := range regexp.MustCompile(`name="([^"]*)" value="([^"]*)"`).FindAllStringSubmatch(form[0], -1) {
+				values.Add(field[1], html.UnescapeString(field[2]))
+			}
+			return html.UnescapeString(form[1]), values.Encode()
+		}
+	}
+	return "", ""
+}
+
+// Submit sends the page's first form that holds some text.
+func (s *Site) Submit(page Reply, holding string) Reply {
+	s.t.Helper()
+	path, fields := s.Want(page, page.Status, holding).form(holding)
+	return s.Do("POST", path, fields)
 }
 
 // Plan posts a form, and returns the page with the form that would apply it.
