@@ -128,7 +128,7 @@ func (m Migration) fromCheckpoints(ctx context.Context, e *Engine) (map[string]*
 	}
 	for _, group := range m.Groups {
 		if actions[group] == nil {
-			return nil, nil, fmt.Errorf("MirrorMaker has written no checkpoint for group %q", group) //nolint:staticcheck // It starts with a name.
+			return nil, nil, fmt.Errorf("MirrorMaker has written no checkpoint for group %q", group)
 		}
 	}
 	_, err = m.Selection.Pick(slices.Collect(maps.Keys(actions)))

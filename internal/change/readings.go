@@ -48,6 +48,8 @@ type readsAhead interface {
 	reads(context.Context, *Engine, Request) (Scope, error)
 }
 
+var _ = []readsAhead{Reset{}, AsOf{}, Restore{}, Delete{}, Undo{}, &migrate{}}
+
 // readAhead takes the requests' snapshots together. It reports no error: a group that it
 // misses is read by itself when it is planned, and fails there.
 func (e *Engine) readAhead(ctx context.Context, requests []Request) {
