@@ -8,7 +8,7 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)
 # Where .ci/install-linters puts what "make lint" runs.
 export LINTERS := $(CACHE)/tidemark-lint
 
-.PHONY: build test race lint compat oldkafka franzgo fuzz undo mirrors powercut scale bench soak
+.PHONY: build test race lint compat oldkafka franzgo fuzz undo mirrors powercut scale bench soak simulate fleet
 
 build:
 	go build -o bin/tidemark ./cmd/tidemark
@@ -70,3 +70,11 @@ bench:
 
 soak:
 	go -C test test ./bench -run '^$$' -bench Soak -benchtime 1x -timeout 0
+
+# The judge and the alerts on 1,000 simulated group-days and 1,000 faults, beside two baselines.
+simulate:
+	go test ./internal/monitor/alert -run Simulated -v -days 1000 -seed 100000 -timeout 60m
+
+# Healthy and sick consumers on Apache Kafka for 15 minutes, with real clients and the monitor's defaults.
+fleet:
+	go -C test test -count=1 -v ./fleet -full -timeout 40m

@@ -26,7 +26,7 @@ func newEvaluation(state *GroupState, rules Rules, history History) *evaluation 
 	return &evaluation{
 		GroupState: state, Policy: policy, History: history, ownersKnown: state.ownersKnown(),
 		allowance: policy.allowance(history.cadence),
-		stall:     max(policy.windowAge(), missedTwo(history.cadence)),
+		stall:     max(policy.windowAge(), min(missedTwo(history.cadence), policy.allowance(history.cadence))),
 		commits:   slices.ContainsFunc(state.Positions, func(p Position) bool { return p.Committed != NoCommit }),
 	}
 }

@@ -240,3 +240,7 @@ func TestWhatWasNotJudgedIsUnknown(t *testing.T) {
 		t.Errorf("got %s", g.Verdict)
 	}
 }
+
+func storedAgo(d time.Duration) change {
+	return func(_ *lag.GroupState, p *lag.Position) { p.Stored = &cluster.StoredCommit{At: now.Add(-d)} }
+}

@@ -61,7 +61,14 @@ func (s *Snapshot) Age(now time.Time) (time.Duration, bool) {
 }
 
 // Group returns the named group, or nil.
-func (s *Snapshot) Group(name string) *Group { return s.byName[name] }
+func (s *Snapshot) Group(name string) *Group {
+	if s.byName == nil { // it was not made by a monitor
+		if i := slices.IndexFunc(s.Groups, func(g *Group) bool { return g.Name == name }); i >= 0 {
+			return s.Groups[i]
+		}
+	}
+	return s.byName[name]
+}
 
 // Readers returns the groups with a commit or an assignment on a topic, worst first.
 func (s *Snapshot) Readers(topic string) []*Group {

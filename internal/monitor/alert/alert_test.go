@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -325,4 +326,17 @@ func TestStateFiles(t *testing.T) {
 		_, err := New(r.config, r.opts)
 		expectText(t, fmt.Sprint(err), want)
 	}
+}
+
+func TestAnAlertFiresAfterTheClockIsPutRight(t *testing.T) {
+	r := newRig(t, webhook, "hold: 5m")
+	var ahead atomic.Int64
+	r.Scene.Options.Now = func() time.Time { return r.Scene.Now().Add(time.Duration(ahead.Load())) }
+	r.Commit("billing", 10)
+	ahead.Store(int64(24 * time.Hour))
+	r.expect(2*time.Minute, "")
+	r.restart()
+	ahead.Store(0)
+	r.expect(0, "")
+	r.expect(6*time.Minute, "firing group billing stopped")
 }
