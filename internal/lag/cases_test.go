@@ -384,6 +384,19 @@ func TestWhyAGroupFallsBehindIsToldApart(t *testing.T) {
 	}
 }
 
+func TestAPartitionThatWaitsItsTurnIsNotStuck(t *testing.T) {
+	for capacity, want := range map[float64]string{15: "falling_behind", 25: "behind"} {
+		w := watch(t, 2, 1, 5*time.Second)
+		w.Dump(0, 100_000)
+		w.Members[0].Capacity, w.Partitions[1].Poisoned = capacity, true
+		w.unwatched(5 * time.Minute)
+		w.want(w.status(nil), want)
+		w.says("!skip", "!poison")
+		w.run(10 * time.Second)
+		w.want(w.run(10*time.Minute), want)
+	}
+}
+
 func TestABacklogThatGrowsInBurstsIsFallingBehind(t *testing.T) {
 	w := watch(t, 1, 1, 5*time.Second)
 	w.Partitions[0].Rate = 0

@@ -14,8 +14,9 @@ type evaluation struct {
 	// allowance is how long a record may wait, and stall how long a commit may stand still.
 	allowance, stall time.Duration
 	ownersKnown      bool
-	commits          bool // it has a commit somewhere
-	doubtful         bool // some row is late or undated, or blocked on the word of a timestamp
+	commits          bool                    // it has a commit somewhere
+	work             map[*Member]backlogWork // made when it is first needed
+	doubtful         bool                    // some row is late or undated, or blocked on the word of a timestamp
 }
 
 func newEvaluation(state *GroupState, rules Rules, history History) *evaluation {

@@ -121,6 +121,9 @@ func (j *evaluation) progress(s *subject) string {
 	switch {
 	case j.moving(w):
 		return movement(w.trend)
+	case j.workOf(s.Owner).busy:
+		work := j.workOf(s.Owner)
+		return fmt.Sprintf("its owner, %s, is busy with the backlog of another partition, and reads %.1f offsets a second while %.1f arrive", s.Owner.label(), work.outflow, work.inflow)
 	case looping && j.rebalances.Storm != nil:
 		return fmt.Sprintf("the commit has stayed at %d while %s", s.Committed, j.stormEvidence())
 	case looping:

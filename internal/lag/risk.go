@@ -42,6 +42,9 @@ func (j *evaluation) getsThere(s *subject, left time.Duration) bool {
 		due := j.cadence + j.cadence/4 - w.still.duration()
 		return left > 2*j.allowance || (j.moving(w) || s.Owner != nil && w.dated() && w.waited <= j.stall) && due <= max(left, closeWatch)
 	}
+	if work := j.workOf(s.Owner); work.busy && work.outflow > work.inflow && 2*work.backlog/float64(work.outflow-work.inflow) < left.Seconds() {
+		return true
+	}
 	if !j.moving(w) || w.outflow <= 0 {
 		return false
 	}

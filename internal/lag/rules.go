@@ -115,7 +115,7 @@ func (j *evaluation) firstCommitIsDue(s *subject) bool {
 // on it. Some applications commit nowhere, and that alone is no fault.
 func (j *evaluation) neverCommits(s *subject) bool {
 	w := s.watch
-	if s.Owner == nil || !(j.commits || j.Required) || !j.ownerHadItsChance(w) || w.waiting != forRecords {
+	if s.Owner == nil || !(j.commits || j.Required) || !j.ownerHadItsChance(w) || w.waiting != forRecords || j.workOf(s.Owner).busy {
 		return false
 	}
 	if j.readsFromStart() {
@@ -148,10 +148,14 @@ func (j *evaluation) ownerHadItsChance(w *rowWatch) bool {
 func (j *evaluation) lateVerdict(s *subject) (Verdict, Cause) {
 	w, storm := s.watch, j.rebalances.Storm
 	tenure, looping := j.crashLoop(w)
-	switch {
+	switch work := j.workOf(s.Owner); {
 	case j.moving(w) && w.trend.growing():
 		return FallingBehind, NoCause
 	case j.moving(w):
+		return Behind, NoCause
+	case work.busy && work.inflow > work.outflow:
+		return FallingBehind, NoCause
+	case work.busy:
 		return Behind, NoCause
 	case looping && tenure >= fairTry:
 		return Stuck, CrashLoop

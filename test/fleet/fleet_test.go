@@ -124,6 +124,7 @@ func (l *logbook) story(w workload) string {
 }
 
 func startMonitor(t *testing.T, kafka *harness.Cluster, fleet []workload, p pace) (book *logbook, addr string) {
+	monitor := kafka.Tidemark(t, "monitor") // which builds it
 	book, addr = &logbook{began: time.Now(), verdicts: map[string][]finding{}, alerts: map[string][]finding{}}, harness.FreeAddr(t)
 	receiver := httptest.NewServer(book)
 	t.Cleanup(receiver.Close)
@@ -134,7 +135,7 @@ func startMonitor(t *testing.T, kafka *harness.Cluster, fleet []workload, p pace
 			fmt.Fprintf(&config, "  - {match: %s, %s}\n", w.name, w.entry)
 		}
 	}
-	kafka.Tidemark(t, "monitor", "--http", addr, "--data-dir", t.TempDir(), "--config", harness.WriteFile(t, "tidemark.yaml", config.String()),
+	monitor.WithArgs("--http", addr, "--data-dir", t.TempDir(), "--config", harness.WriteFile(t, "tidemark.yaml", config.String()),
 		"--interval", p.interval.String(), "--max-time-lag", p.maxTimeLag.String(), "--window", p.window.String()).
 		Start(t).AwaitOutput(t, "Dashboard on")
 	return book, addr

@@ -22,6 +22,7 @@ class Workload:
     poisoned: bool  # never gets past the next record of partition 0
     lives: float  # leaves after so long
     away: float  # and comes back after so long
+    once: bool  # and then stays
     isolation: str
 
 
@@ -36,6 +37,7 @@ def parse(text: str) -> Workload:
         poisoned="poisoned" in given,
         lives=float(given.get("lives", "inf")),
         away=float(given.get("away", "0")),
+        once="once" in given,
         isolation=given.get("isolation", "read_committed"),
     )
 
@@ -75,6 +77,8 @@ def live(bootstrap: str, workload: Workload, client_id: str) -> None:
     while True:
         live_once(bootstrap, workload, client_id)
         time.sleep(workload.away)
+        if workload.once:
+            workload.lives = float("inf")
 
 
 def main() -> None:

@@ -86,7 +86,7 @@ func healthyWorkloads(p pace) []workload {
 		{name: "read-uncommitted", client: librdkafka, consumer: "isolation=read_uncommitted", rates: []int{4}, openTransaction: true},
 		{
 			name: "restarted", client: librdkafka, rates: []int{2}, backlog: int(7 * p.least.Seconds()), stamp: aged(time.Hour),
-			consumer: fmt.Sprintf("work=0.1,lives=%g,away=%g", 0.6*p.least.Seconds(), p.window.Seconds()),
+			consumer: fmt.Sprintf("work=0.1,once=1,lives=%g,away=%g", 0.6*p.least.Seconds(), p.window.Seconds()),
 		},
 		{name: "console-consumer-123", client: nobody, rates: []int{2}},
 		{name: "daily-batch", client: nobody, rates: []int{2}, backlog: 100, stamp: aged(20 * time.Hour), entry: "max_time_lag: 26h"},
