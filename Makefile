@@ -73,7 +73,7 @@ soak:
 
 # The judge and the alerts on 1,000 simulated group-days and 1,000 faults, beside two baselines.
 simulate:
-	go test ./internal/monitor/alert -run Simulated -v -days 1000 -seed 100000 -timeout 60m
+	go test ./internal/monitor/alert -run Simulated -v -days 1000 -seed 200000 -timeout 60m
 
 # Healthy and sick consumers on Apache Kafka for 15 minutes, with real clients and the monitor's defaults.
 fleet:

@@ -68,7 +68,11 @@ func (j *evaluation) subject(i int, r *Row) subject {
 }
 
 func (j *evaluation) late(s *subject) bool {
-	return s.watch.waiting == forRecords && s.wait > j.allowance && (s.Backlog == nil || s.Backlog.Obstacle != ReadFailed)
+	wait := s.wait
+	if s.watch.trend.growing() { // it must not seem to recover at each commit
+		wait += max(j.cadence-s.watch.still.duration(), 0)
+	}
+	return s.watch.waiting == forRecords && wait > j.allowance && (s.Backlog == nil || s.Backlog.Obstacle != ReadFailed)
 }
 
 func (j *evaluation) verdict(s *subject) (Verdict, Cause) {

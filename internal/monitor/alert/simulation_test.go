@@ -3,8 +3,10 @@ package alert
 import (
 	"flag"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"text/tabwriter"
 	"time"
@@ -16,7 +18,7 @@ import (
 
 var (
 	simulatedDays = flag.Int("days", 16, "healthy group-days to simulate, and as many faults")
-	firstSeed     = flag.Uint64("seed", 0, "the first seed. The rules were tuned on those below 10,000")
+	firstSeed     = flag.Uint64("seed", 0, "the first seed. The rules were tuned on those below 200,000")
 	explain       = flag.Bool("explain", false, "log each of the judge's false alarms and misses")
 )
 
@@ -142,9 +144,21 @@ func TestSimulatedGroupsRaiseNoFalseAlarmAndNoFaultIsMissed(t *testing.T) {
 	t.Parallel()
 	var scores [4]score
 	days := *simulatedDays
-	for seed := *firstSeed; seed < *firstSeed+uint64(days); seed++ {
-		healthyDay(t, seed, &scores)
-		oneFault(t, seed, &scores)
+	parts := make([][4]score, runtime.GOMAXPROCS(0))
+	var wg sync.WaitGroup
+	for part := range parts {
+		wg.Go(func() {
+			for n := part; n < days; n += len(parts) {
+				healthyDay(t, *firstSeed+uint64(n), &parts[part])
+				oneFault(t, *firstSeed+uint64(n), &parts[part])
+			}
+		})
+	}
+	wg.Wait()
+	for _, part := range parts {
+		for i, s := range part {
+			scores[i] = score{scores[i].falseAlarms + s.falseAlarms, scores[i].inTime + s.inTime, scores[i].missed + s.missed, append(scores[i].delays, s.delays...)}
+		}
 	}
 	var report strings.Builder
 	table := tabwriter.NewWriter(&report, 0, 0, 2, ' ', 0)
