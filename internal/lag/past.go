@@ -233,12 +233,12 @@ func (s *step) addCommit(was, is Place, elapsed time.Duration) {
 // pause is how long the commit has stood with records waiting.
 func (w *rowWatch) pause() time.Duration {
 	switch {
-	case w.waiting != forRecords:
+	case w.waiting != forRecords, w.waited == 0 && w.slack != forever:
 		return 0
 	case w.slack == forever:
 		return w.still.duration()
 	}
-	return min(w.still.duration(), w.waited+w.slack.duration()*time.Duration(min(w.waited, 1)))
+	return min(w.still.duration(), w.waited+w.slack.duration())
 }
 
 // consumed leaves out what was deleted, or lies past the end.

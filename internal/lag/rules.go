@@ -119,7 +119,7 @@ func (j *evaluation) firstCommitIsDue(s *subject) bool {
 // on it. Some applications commit nowhere, and that alone is no fault.
 func (j *evaluation) neverCommits(s *subject) bool {
 	w := s.watch
-	if s.Owner == nil || !(j.commits || j.Required) || !j.ownerHadItsChance(w) || w.waiting != forRecords || j.workOf(s.Owner).busy {
+	if s.Owner == nil || !j.commits && !j.Required || !j.ownerHadItsChance(w) || w.waiting != forRecords || j.workOf(s.Owner).busy {
 		return false
 	}
 	if j.readsFromStart() {

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// Interval, and the rules' limits below, are the monitor's defaults.
+	// Interval is the monitor's default, as are the limits below.
 	Interval   = 10 * time.Second
 	maxTimeLag = time.Minute
 	window     = 10 * time.Second
@@ -192,40 +192,48 @@ func (w *Workload) runInBatches() {
 	start()
 }
 
-// Inject ends the group's healthy life with a fault, and says whether its kind can have that one.
-func (w *Workload) Inject(fault string) bool {
+// canHave reports whether a fault can befall this kind of group.
+func (w *Workload) canHave(fault string) bool {
 	steady, joins := w.Kind == "service" || w.Kind == "checkpointing" && w.Partitions[0].Rate > 0.5, w.Kind == "service" || w.Kind == "sparse"
-	agenda := w.agenda
+	return map[string]bool{
+		"stopped": true, "poison record": w.Kind != "batch", "open transaction": w.Kind != "batch",
+		"too slow": steady, "hot partition": steady && len(w.Partitions) > 1,
+		"hung member": joins, "crash loop": joins, "rebalance storm": joins && len(w.Members) > 1,
+	}[fault]
+}
+
+// Inject ends the group's healthy life with a fault, unless its kind cannot have that one.
+func (w *Workload) Inject(fault string) bool {
+	if !w.canHave(fault) {
+		return false
+	}
 	w.agenda, w.burst = nil, 1
-	switch {
-	case fault == "stopped":
+	switch fault {
+	case "stopped":
 		for i := range w.Members {
 			w.Members[i].Away = true
 		}
-	case fault == "poison record" && w.Kind != "batch":
+	case "poison record":
 		w.Partitions[0].Poisoned = true
-	case fault == "hung member" && joins:
+	case "hung member":
 		w.Members[0].Hung = true
-	case fault == "too slow" && steady:
+	case "too slow":
 		w.swing = 0
 		for i := range w.Members {
 			w.Members[i].Capacity = w.Partitions[0].Rate * float64(len(w.Partitions)/len(w.Members)) * (0.2 + 0.6*w.random.Float64())
 		}
-	case fault == "hot partition" && steady && len(w.Partitions) > 1:
+	case "hot partition":
 		w.swing, w.Partitions[0].Rate = 0, w.Members[0].Capacity*w.spread(1.3, 4)
-	case fault == "rebalance storm" && joins && len(w.Members) > 1:
+	case "rebalance storm":
 		w.comeAndGo(w.between(20*time.Second, 5*time.Minute), w.between(time.Second, time.Minute), true)
-	case fault == "crash loop" && joins:
+	case "crash loop":
 		w.Partitions[0].Poisoned = true
 		for i := 1; i < len(w.Members); i++ {
 			w.Members[i].Away = true
 		}
 		w.comeAndGo(w.between(5*time.Second, time.Minute), w.between(time.Second, 2*time.Minute), false)
-	case fault == "open transaction" && w.Kind != "batch":
+	case "open transaction":
 		w.Partitions[0].Open = true
-	default:
-		w.agenda = agenda
-		return false
 	}
 	return true
 }
