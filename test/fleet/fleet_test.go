@@ -124,7 +124,7 @@ func (l *logbook) story(w workload) string {
 }
 
 func startMonitor(t *testing.T, kafka *harness.Cluster, fleet []workload, p pace) (book *logbook, addr string) {
-	monitor := kafka.Tidemark(t, "monitor") // which builds it
+	monitor := kafka.Tidemark(t, "monitor")
 	book, addr = &logbook{began: time.Now(), verdicts: map[string][]finding{}, alerts: map[string][]finding{}}, harness.FreeAddr(t)
 	receiver := httptest.NewServer(book)
 	t.Cleanup(receiver.Close)
@@ -149,6 +149,7 @@ func TestOnlySickConsumersAlertAndForTheRightCause(t *testing.T) {
 	fleet := slices.DeleteFunc(slices.Concat(healthyWorkloads(p), sickWorkloads(p)), func(w workload) bool {
 		return !*full && !*everyClient && (w.client == streams || w.client == connect)
 	})
+	harness.Binary(t) // built now, so that the workloads do not run unwatched meanwhile
 	kafka := harness.SharedKafka(t)
 	fill(t, kafka, fleet)
 	startClients(t, kafka, fleet, p)
