@@ -43,6 +43,8 @@ tests:
       - {series: 'tidemark_group_ignored{group="a"}', values: 1x60}
       - {series: 'tidemark_group_verdict{group="a",verdict="data_lost"}', values: 1x60}
       - {series: 'tidemark_group_lost_offsets_total{group="a"}', values: 0+5x60}
+      - {series: 'tidemark_group_skipped_offsets_total{group="a"}', values: 0+5x60}
+      - {series: 'tidemark_group_maybe_skipped_offsets_total{group="a"}', values: 0+5x60}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS)
         eval_time: 30m
@@ -76,7 +78,64 @@ tests:
           - {labels: '{group="reset"}', value: 1}
           - {labels: '{group="overtaken"}', value: 1}
     alert_rule_test:
+      - alertname: TidemarkRecordsSkipped
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {group: reset, severity: warning}
+            exp_annotations: {summary: Group reset went past records that it may not have read}
+          - exp_labels: {group: overtaken, severity: warning}
+            exp_annotations: {summary: Group overtaken went past records that it may not have read}
       - {alertname: TidemarkRecordsSkipped, eval_time: 70m, exp_alerts: []}
+
+  - name: a missing group and a rebalancing one are not reading
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_group_verdict{group="required",verdict="missing"}', values: 1x10}
+      - {series: 'tidemark_group_verdict{group="restless",verdict="stuck"}', values: 1x2 stale}
+      - {series: 'tidemark_group_verdict{group="restless",verdict="rebalancing"}', values: _x3 1x7}
+    promql_expr_test:
+      - expr: count by (group) (ALERTS{alertname="TidemarkGroupNotReading",alertstate="firing"})
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{group="required"}', value: 1}
+          - {labels: '{group="restless"}', value: 1}
+
+  - name: a group of the same name in another cluster is another group
+    interval: 1m
+    input_series:
+      - {series: 'up{job="tidemark"}', values: 1x20}
+      - {series: 'tidemark_cluster_reachable{cluster="prod"}', values: 1x9 0x10}
+      - {series: 'tidemark_snapshot_complete{cluster="prod"}', values: 1x9 0x10}
+      - {series: 'tidemark_group_readable{cluster="prod",group="a"}', values: 1x9 0x10}
+      - {series: 'tidemark_group_verdict{cluster="prod",group="a",verdict="stopped"}', values: 1x9 stale}
+      - {series: 'tidemark_group_skipped_offsets_total{cluster="prod",group="a"}', values: 0x4 9x15}
+      - {series: 'tidemark_cluster_reachable{cluster="test"}', values: 1x20}
+      - {series: 'tidemark_group_readable{cluster="test",group="a"}', values: 1x20}
+      - {series: 'tidemark_group_ignored{cluster="test",group="a"}', values: 1x20}
+      - {series: 'tidemark_group_verdict{cluster="test",group="a",verdict="stopped"}', values: 1x20}
+      - {series: 'tidemark_group_skipped_offsets_total{cluster="test",group="a"}', values: 0x4 9x15}
+    promql_expr_test:
+      - expr: count by (alertname, cluster) (ALERTS)
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="TidemarkBlind",cluster="prod"}', value: 1}
+          - {labels: '{alertname="TidemarkGroupNotReading",cluster="prod"}', value: 1}
+          - {labels: '{alertname="TidemarkRecordsSkipped",cluster="prod"}', value: 1}
+
+  - name: dropped alerts fire for an hour, even those from before the first scrape
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_alerts_dropped_total{route="later"}', values: 0x4 3x70}
+      - {series: 'tidemark_alerts_dropped_total{route="at once"}', values: 3x75}
+      - {series: 'tidemark_alerts_dropped_total{route="healthy"}', values: 0x75}
+    promql_expr_test:
+      - expr: count by (route) (ALERTS{alertname="TidemarkAlertsDropped"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{route="later"}', value: 1}
+          - {labels: '{route="at once"}', value: 1}
+    alert_rule_test:
+      - {alertname: TidemarkAlertsDropped, eval_time: 70m, exp_alerts: []}
 
   - name: each other trouble raises its own alert
     interval: 1m

@@ -98,6 +98,15 @@ groups:
         annotations:
           summary: Tidemark cannot deliver alerts to route {{ $labels.route }}
 
+      # The second half sees drops that came before the first scrape.
+      - alert: TidemarkAlertsDropped
+        expr: |
+          increase(tidemark_alerts_dropped_total[1h]) > 0
+          or (tidemark_alerts_dropped_total > 0 unless last_over_time(tidemark_alerts_dropped_total[1h] offset 1h))
+        labels: {severity: warning}
+        annotations:
+          summary: Tidemark gave up on alerts for route {{ $labels.route }}
+
       - alert: TidemarkConfigNotReloaded
         expr: tidemark_config_last_reload_successful == 0
         for: 10m

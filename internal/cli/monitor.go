@@ -29,14 +29,19 @@ A pattern is a whole name in which * stands for any text, or a /regular
 expression/ between slashes.`,
 		Example: `  tidemark monitor -b kafka:9092
   tidemark monitor -b kafka:9092 --config tidemark.yaml
+  tidemark monitor --config tidemark.yaml --test-alerts
   tidemark monitor --exclude-groups 'console-*' --metrics-compat kafka_exporter`,
 		Args: namedArgs(),
 	}
 	m := a.addMonitorFlags(cmd)
 	cmd.Flags().StringVar(&m.DataDir, "data-dir", "", "`directory` for the history (else the user's data directory)")
+	testAlerts := cmd.Flags().Bool("test-alerts", false, "send a test alert to each route, report how it went,\nand exit")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := m.check(); err != nil {
 			return err
+		}
+		if *testAlerts {
+			return m.testAlerts(cmd.Context())
 		}
 		return m.serve(cmd.Context())
 	}

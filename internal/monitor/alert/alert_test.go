@@ -57,6 +57,7 @@ func (r *rig) receive(w http.ResponseWriter, req *http.Request) {
 	body, _ := io.ReadAll(req.Body)
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	w.Header().Set("Date", r.Now().UTC().Format(http.TimeFormat))
 	if len(r.statuses) > 0 {
 		w.Header().Set("Location", "/elsewhere")
 		w.WriteHeader(r.statuses[0])
@@ -241,6 +242,9 @@ func TestNewsWaitsForTheReceiverEvenAcrossARestart(t *testing.T) {
 	r.Read("billing", 100)
 	r.expect(0, "resolved group billing stopped")
 	expectText(t, r.warnings[0], "will never accept 1 alert")
+	if got := r.Deliveries()[0].Dropped; got != 1 {
+		t.Errorf("%d alerts are counted as dropped, want 1", got)
+	}
 }
 
 func TestRunRetriesByItself(t *testing.T) {

@@ -109,6 +109,9 @@ func newRoute(e config.Route, at config.Place, getenv func(string) string) (r *r
 	if r.verdicts, err = parseVerdicts(e.Verdicts, at.At("verdicts")); err != nil {
 		return nil, err
 	}
+	if kind == pagerDuty {
+		r.url = cmp.Or(r.url, pagerDutyURL)
+	}
 	switch {
 	case kind == "":
 		return nil, at.Errorf("a route needs a type: %s", strings.Join(kinds, ", "))
@@ -116,6 +119,8 @@ func newRoute(e config.Route, at config.Place, getenv func(string) string) (r *r
 		return nil, at.At("type").Errorf("%s is not one of %s", config.Quote(e.Type), strings.Join(kinds, ", "))
 	case r.url == "":
 		return nil, at.Errorf("a route needs a url, url_env or url_file")
+	case kind == pagerDuty && len(r.token) != routingKeyLength:
+		return nil, at.Errorf("a pagerduty route needs its integration key, of %d characters, as token, token_env or token_file", routingKeyLength)
 	case !routeName().MatchString(r.name):
 		return nil, at.At("name").Errorf("a name has up to 40 letters, digits, spaces and . _ -")
 	}

@@ -96,6 +96,8 @@ func TestMistakesNameTheirLineAndNoSecret(t *testing.T) {
 		"alerts:\n- url: " + url:                     "line 2: alerts: a route needs a type",
 		"alerts:\n- type: slack":                     "line 2: alerts: a route needs a url",
 		"alerts:\n- type: " + url:                    "line 2: type: this is not one of webhook, slack, alertmanager",
+		"alerts:\n- type: pagerduty":                 "line 2: alerts: a pagerduty route needs its integration key",
+		"alerts:\n- {type: pagerduty, token: hush}":  "line 2: alerts: a pagerduty route needs its integration key",
 		"alerts:\n- url: x/" + secret:                "line 2: url: want a URL",
 		"alerts:\n- url: ${SLACK_URL}":               "line 2: url: variables are not expanded; name one with url_env",
 		"alerts:\n- url_env: BAD":                    "line 2: url_env: want a URL",

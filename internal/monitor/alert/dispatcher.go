@@ -1,5 +1,5 @@
-// Package alert tells a webhook, Slack or Alertmanager what a monitor's snapshots
-// show. A notice is on disk before it is sent, and stays there until it is accepted,
+// Package alert tells a webhook, Slack, PagerDuty or Alertmanager what a monitor's
+// snapshots show. A notice is on disk before it is sent, and stays there until it is accepted,
 // so a restart neither loses nor repeats it.
 package alert
 
@@ -11,7 +11,6 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
@@ -21,15 +20,7 @@ import (
 	"example.com/tidemark/internal/timeline"
 )
 
-const (
-	stateVersion = 1
-
-	firstRetry = time.Second
-	lastRetry  = time.Minute
-	// Alertmanager forgets alerts when it restarts, and so must be sent them repeatedly.
-	refreshEvery = time.Minute
-	sendTimeout  = 10 * time.Second
-)
+const stateVersion = 1
 
 // Options are what a Dispatcher needs beside its configuration.
 type Options struct {
@@ -52,6 +43,7 @@ type Dispatcher struct {
 	mu      sync.Mutex
 	workers []*routeWorker
 	unsaved bool
+	savedAt time.Time
 }
 
 // routeWorker sends for one route, so that a slow receiver delays no other.
@@ -59,6 +51,7 @@ type routeWorker struct {
 	machine
 	wake     chan struct{}
 	failures uint64
+	dropped  uint64
 }
 
 // stored is the state file.
@@ -69,11 +62,7 @@ type stored struct {
 
 // New loads the incidents and outboxes that the last run saved.
 func New(config Config, opts Options) (*Dispatcher, error) {
-	d := &Dispatcher{Options: opts, dashboard: config.dashboard, client: &http.Client{
-		Timeout: sendTimeout,
-		// A redirect would turn the POST into a GET, whose success delivers nothing.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	d := &Dispatcher{Options: opts, dashboard: config.dashboard, client: newClient()}
 	if config.Empty() {
 		return d, nil
 	}
@@ -85,12 +74,18 @@ func New(config Config, opts Options) (*Dispatcher, error) {
 		w := &routeWorker{machine: machine{Incidents: map[string]*incident{}}, wake: make(chan struct{}, 1)}
 		if m := state.Routes[r.name]; m != nil {
 			w.machine = *m
+			delete(state.Routes, r.name)
 		}
 		w.route = new(*r) // the routes are shared by all clusters
 		if opts.TakeBack != nil {
 			w.route.takeBack = func(e timeline.Event) string { return opts.TakeBack(e, config.dashboard) }
 		}
 		d.workers = append(d.workers, w)
+	}
+	for name, gone := range state.Routes {
+		if len(gone.Outbox) > 0 {
+			d.Warn("route %q no longer exists, so what it had yet to deliver is dropped: %s", name, text.Plural(len(gone.Outbox), "alert"))
+		}
 	}
 	return d, nil
 }
@@ -141,7 +136,7 @@ func (d *Dispatcher) save() {
 	if err != nil && !d.unsaved {
 		d.Warn("alerts may be repeated after a restart: %v", err)
 	}
-	d.unsaved = err != nil
+	d.unsaved, d.savedAt = err != nil, d.Now()
 }
 
 // Source is a monitor.
@@ -179,80 +174,12 @@ func (d *Dispatcher) step(s *monitor.Snapshot) {
 	d.save()
 }
 
-func (d *Dispatcher) deliver(ctx context.Context, w *routeWorker) {
-	for retry := time.Duration(0); ; {
-		wait, wake := refreshEvery, w.wake
-		if err := d.flush(ctx, w); err != nil {
-			if retry == 0 {
-				d.Warn("cannot deliver alerts to route %q, and will keep trying: %v", w.route.name, err)
-			}
-			retry = min(max(2*retry, firstRetry), lastRetry)
-			wait, wake = max(retry, retryAfter(err)), nil
-		} else {
-			retry = 0
-		}
-		select {
-		case <-time.After(wait):
-		case <-wake:
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-// flush sends the outbox in order, and then repeats the firing alerts to Alertmanager.
-func (d *Dispatcher) flush(ctx context.Context, w *routeWorker) error {
-	for ctx.Err() == nil {
-		batch, queued := d.nextBatch(w)
-		if len(batch) == 0 {
-			return nil
-		}
-		// A request that is under way may finish, or a restart would repeat it.
-		err := d.send(context.WithoutCancel(ctx), w.route, batch)
-		if d.settle(w, queued, err); err != nil && !rejected(err) {
-			return err
-		} else if err != nil {
-			d.Warn("route %q will never accept %s, now dropped: %v", w.route.name, text.Plural(len(batch), "alert"), err)
-		}
-		if queued == 0 {
-			break
-		}
-	}
-	return nil
-}
-
-// nextBatch also says how many of its notices are from the outbox.
-func (d *Dispatcher) nextBatch(w *routeWorker) (batch []notice, queued int) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if len(w.Outbox) == 0 && w.route.kind == alertmanager {
-		return w.active(), 0
-	}
-	if excess := len(w.Outbox) - mostWaiting; excess > 0 {
-		d.Warn("route %q has too many alerts waiting: the oldest %d are dropped", w.route.name, excess)
-		w.Outbox = w.Outbox[excess:]
-	}
-	queued = min(len(w.Outbox), batchSizes[w.route.kind])
-	return slices.Clone(w.Outbox[:queued]), queued
-}
-
-func (d *Dispatcher) settle(w *routeWorker, queued int, err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if err != nil {
-		w.failures++
-	}
-	if queued > 0 && (err == nil || rejected(err)) {
-		w.Outbox, w.changed = slices.Delete(w.Outbox, 0, queued), true
-		d.save()
-	}
-}
-
 // Delivery is how one route is doing.
 type Delivery struct {
 	Route    string
 	Waiting  int
 	Failures uint64
+	Dropped  uint64 // notices that will never be delivered
 }
 
 // Deliveries returns the state of each route.
@@ -261,7 +188,7 @@ func (d *Dispatcher) Deliveries() []Delivery {
 	defer d.mu.Unlock()
 	deliveries := make([]Delivery, len(d.workers))
 	for i, w := range d.workers {
-		deliveries[i] = Delivery{w.route.name, len(w.Outbox), w.failures}
+		deliveries[i] = Delivery{w.route.name, len(w.Outbox), w.failures, w.dropped}
 	}
 	return deliveries
 }

@@ -20,14 +20,12 @@ const (
 	expiredAlert     = "offsets_expired"
 	blindAlert       = "blind"
 	partlyBlindAlert = "partly_blind"
+	testAlert        = "test"
 )
 
 const (
 	firing   = "firing"
 	resolved = "resolved"
-
-	// mostWaiting bounds a route's outbox while its receiver is down.
-	mostWaiting = 5000
 )
 
 // notice says that an alert is firing or resolved, in the shape that a webhook receives.

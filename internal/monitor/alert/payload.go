@@ -1,14 +1,9 @@
 package alert
 
 import (
-	"fmt"
-	"maps"
+	"math"
 	"net/url"
 	"strings"
-	"time"
-
-	"example.com/tidemark/internal/lag"
-	"example.com/tidemark/internal/text"
 )
 
 // The kinds of receiver.
@@ -16,16 +11,14 @@ const (
 	webhook      = "webhook"
 	slack        = "slack"
 	alertmanager = "alertmanager"
+	pagerDuty    = "pagerduty"
 )
 
 var (
-	kinds      = []string{webhook, slack, alertmanager}
-	batchSizes = map[string]int{webhook: 100, slack: 20, alertmanager: 100}
+	kinds = []string{webhook, slack, alertmanager, pagerDuty}
+	// batchSizes is how many notices one request may tell of. Slack gets a summary of any number.
+	batchSizes = map[string]int{webhook: 100, slack: math.MaxInt, alertmanager: 100, pagerDuty: 1}
 )
-
-// lease is how long Alertmanager keeps an alert firing without its being sent again. It
-// is long, so that a monitor's restart does not read as a recovery.
-const lease = time.Hour
 
 // link leads to the page that shows a notice's subject; it may be empty.
 func (d *Dispatcher) link(n notice) string {
@@ -57,84 +50,16 @@ func (d *Dispatcher) webhookPayload(r *route, notices []notice) any {
 	return map[string]any{"version": 1, "cluster": d.Cluster, "route": r.name, "labels": r.labels, "alerts": alerts}
 }
 
-// slackPayload puts all that users wrote in plain text, where a name can neither
-// format the message nor ping a channel.
-func (d *Dispatcher) slackPayload(notices []notice) any {
-	type object = map[string]any
-	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
-	var blocks []object
-	var headlines []string
-	for _, n := range notices {
-		headline := fmt.Sprintf("%s [%s] %s", slackMark(n), text.Shorten(text.Safe(d.Cluster), 80), text.Shorten(n.Summary, 200))
-		headlines = append(headlines, escape(headline))
-		body := []rune(headline + "\n" + text.Safe(n.Reason))
-		blocks = append(blocks, object{"type": "section", "text": object{"type": "plain_text", "emoji": false, "text": string(body[:min(len(body), 1400)])}})
-		if link := escape(d.link(n)); link != "" && len(link) < 2000 {
-			blocks = append(blocks, object{"type": "context", "elements": []object{{"type": "mrkdwn", "text": "<" + link + "|Open the dashboard>"}}})
-		}
+// trouble is the verdict, or else the kind of alert.
+func (n notice) trouble() string {
+	if n.Verdict != nil {
+		return n.Verdict.String()
 	}
-	return object{"text": strings.Join(headlines, "\n"), "mrkdwn": false, "blocks": blocks}
+	return n.Alert
 }
 
-func slackMark(n notice) string {
-	switch {
-	case n.Status == resolved:
-		return "🟢 Resolved:"
-	case n.Severity == "critical":
-		return "🔴 Critical:"
-	}
-	return "🟠 Warning:"
-}
-
-var alertNames = map[string]string{
-	groupAlert: "TidemarkGroupInTrouble", expiredAlert: "TidemarkOffsetsExpired", skippedAlert: "TidemarkRecordsSkipped",
-	blindAlert: "TidemarkBlind", partlyBlindAlert: "TidemarkPartlyBlind",
-}
-
-type postableAlert struct {
-	Labels       map[string]string `json:"labels"`
-	Annotations  map[string]string `json:"annotations"`
-	StartsAt     time.Time         `json:"startsAt"`
-	EndsAt       time.Time         `json:"endsAt"`
-	GeneratorURL string            `json:"generatorURL,omitempty"`
-}
-
-// alertmanagerPayload ends the milder alert when a verdict worsens, since there
-// the labels are the alert.
-func (d *Dispatcher) alertmanagerPayload(r *route, notices []notice) any {
-	var alerts []postableAlert
-	now := d.Now()
-	for _, n := range notices {
-		a := postableAlert{
-			Labels: d.labels(r, n, n.Verdict), Annotations: map[string]string{"summary": n.Summary, "description": n.Reason},
-			StartsAt: n.StartedAt, EndsAt: now.Add(lease), GeneratorURL: d.link(n),
-		}
-		if n.EndedAt != nil {
-			a.EndsAt = *n.EndedAt
-		}
-		if n.Previous != nil {
-			milder := a
-			milder.Labels, milder.EndsAt = d.labels(r, n, n.Previous), now
-			alerts = append(alerts, milder)
-		}
-		alerts = append(alerts, a)
-	}
-	for i, a := range alerts {
-		if a.EndsAt.Before(a.StartsAt) { // the clock was set back, and it would be refused
-			alerts[i].StartsAt = a.EndsAt
-		}
-	}
-	return alerts
-}
-
-func (d *Dispatcher) labels(r *route, n notice, verdict *lag.Verdict) map[string]string {
-	labels := map[string]string{"alertname": alertNames[n.Alert], "cluster": d.Cluster, "severity": n.Severity}
-	if n.Group != nil {
-		labels["group"] = *n.Group
-	}
-	if verdict != nil {
-		labels["verdict"], labels["severity"] = verdict.String(), severity(*verdict)
-	}
-	maps.Copy(labels, r.labels)
-	return labels
+// firstRunes cuts a text to a receiver's limit.
+func firstRunes(s string, limit int) string {
+	runes := []rune(s)
+	return string(runes[:min(len(runes), limit)])
 }

@@ -16,6 +16,14 @@ import (
 	"time"
 )
 
+const (
+	sendTimeout = 10 * time.Second
+	// mostBytes keeps a request under 1 MiB, which is nginx's default limit.
+	mostBytes = 1_000_000
+)
+
+var errTooLarge = errors.New("the request would be over 1 MB")
+
 // statusError is an answer other than success. Its body is not kept, as it may
 // repeat the URL.
 type statusError struct {
@@ -31,7 +39,8 @@ func (e *statusError) Error() string {
 // block the outbox for ever. A wrong URL or token can be mended, so it is retried.
 func rejected(err error) bool {
 	status, ok := errors.AsType[*statusError](err)
-	return ok && (status.code == http.StatusBadRequest || status.code == http.StatusRequestEntityTooLarge || status.code == http.StatusUnprocessableEntity)
+	return errors.Is(err, errTooLarge) ||
+		ok && (status.code == http.StatusBadRequest || status.code == http.StatusRequestEntityTooLarge || status.code == http.StatusUnprocessableEntity)
 }
 
 func retryAfter(err error) time.Duration {
@@ -41,41 +50,62 @@ func retryAfter(err error) time.Duration {
 	return 0
 }
 
-func (d *Dispatcher) send(ctx context.Context, r *route, notices []notice) error {
-	var payload any
-	target := r.url
-	switch r.kind {
-	case slack:
-		payload = d.slackPayload(notices)
-	case alertmanager:
-		target, payload = alertmanagerURL(r.url), d.alertmanagerPayload(r, notices)
-	default:
-		payload = d.webhookPayload(r, notices)
+func newClient() *http.Client {
+	return &http.Client{
+		Timeout: sendTimeout,
+		// A redirect would turn the POST into a GET, whose success delivers nothing.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
+}
+
+func (d *Dispatcher) send(ctx context.Context, r *route, notices []notice) (err error) {
+	switch r.kind {
+	case alertmanager:
+		err = d.tellAlertmanager(ctx, r, notices)
+	case pagerDuty:
+		err = d.tellPagerDuty(ctx, r, notices[0])
+	case slack:
+		_, err = d.post(ctx, r, d.slackPayload(notices))
+	default:
+		_, err = d.post(ctx, r, d.webhookPayload(r, notices))
+	}
+	return err
+}
+
+// post returns the time by the receiver's clock, or zero if it gave none.
+func (d *Dispatcher) post(ctx context.Context, r *route, payload any) (date time.Time, err error) {
 	body, err := json.Marshal(payload)
 	if err != nil {
-		return err
+		return date, err
+	}
+	if len(body) > mostBytes {
+		return date, errTooLarge
+	}
+	target := r.url
+	if r.kind == alertmanager {
+		target = alertmanagerURL(r.url)
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target, bytes.NewReader(body))
 	if err != nil {
-		return withoutURL(err)
+		return date, withoutURL(err)
 	}
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("User-Agent", "tidemark")
-	if r.token != "" {
+	if r.token != "" && r.kind != pagerDuty {
 		req.Header.Set("Authorization", "Bearer "+r.token)
 	}
 	resp, err := d.client.Do(req)
 	if err != nil {
-		return withoutURL(err)
+		return date, withoutURL(err)
 	}
 	defer resp.Body.Close()
 	_, _ = io.CopyN(io.Discard, resp.Body, 64<<10) // only so that the connection can be used again
 	if resp.StatusCode/100 == 2 {
-		return nil
+		date, _ = http.ParseTime(resp.Header.Get("Date"))
+		return date, nil
 	}
 	seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
-	return &statusError{resp.StatusCode, time.Duration(min(seconds, 600)) * time.Second}
+	return date, &statusError{resp.StatusCode, time.Duration(min(seconds, 600)) * time.Second}
 }
 
 // withoutURL keeps the cause of a failure. Some services hold the secret in the
@@ -96,12 +126,4 @@ func withoutURL(err error) error {
 		cause = strings.ReplaceAll(cause, u.Hostname(), "its host")
 	}
 	return errors.New(cause)
-}
-
-// alertmanagerURL takes the address of Alertmanager, or of its API.
-func alertmanagerURL(base string) string {
-	const api = "/api/v2/alerts"
-	u, _ := url.Parse(base) // checkURL has accepted it
-	u.Path, u.RawPath = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), api)+api, ""
-	return u.String()
 }

@@ -58,6 +58,10 @@ func (x *scrape) deliveryFamilies() {
 	for _, r := range routes {
 		x.series(appendLabel(nil, "route", r.Route), float64(r.Failures))
 	}
+	x.begin(family{"tidemark_alerts_dropped_total", "Alerts that a route has given up on."})
+	for _, r := range routes {
+		x.series(appendLabel(nil, "route", r.Route), float64(r.Dropped))
+	}
 }
 
 func groupLabel(labels []byte, name string) []byte { return appendLabel(labels, "group", name) }
