@@ -49,6 +49,27 @@ paths:
           description: The cluster was read in full, and no such group is among those watched.
           content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}
         "503": {$ref: "#/components/responses/NotKnown"}
+  /api/v1/backlog:
+    get:
+      operationId: getBacklog
+      summary: A group's backlog in whole numbers, for autoscalers
+      parameters:
+        - {$ref: "#/components/parameters/Cluster"}
+        - {name: name, in: query, required: true, schema: {type: string}}
+        - {name: topic, in: query, schema: {type: string}, description: Count this topic alone.}
+      responses:
+        "200":
+          description: Every partition is counted.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Backlog"}}}
+        "400":
+          description: No name was given, or several names or topics.
+          content: {application/json: {schema: {$ref: "#/components/schemas/NoBacklog"}}}
+        "404":
+          description: No such group is watched, or it does not read the topic.
+          content: {application/json: {schema: {$ref: "#/components/schemas/NoBacklog"}}}
+        "503":
+          description: Some part could not be read, or a partition has records and no commit.
+          content: {application/json: {schema: {$ref: "#/components/schemas/NoBacklog"}}}
   /api/v1/status:
     get:
       operationId: getStatus
@@ -137,6 +158,17 @@ components:
       description: There is no group to show, and that may be because the cluster cannot be read in full.
       content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}
   schemas:
+    Backlog:
+      type: object
+      required: [unread, time_lag_seconds]
+      properties:
+        unread: {type: integer, format: int64, description: Records still to be received. It may be an upper bound.}
+        time_lag_seconds: {type: integer, format: int64, description: "The age of the oldest of them, rounded up. It may be an estimate."}
+    NoBacklog:
+      type: object
+      required: [errors]
+      properties:
+        errors: {type: array, items: {type: string}}
     Status:
       type: object
       required: [groups, advice, skips, reachable, complete, read_at, errors]

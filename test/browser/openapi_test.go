@@ -29,6 +29,7 @@ func TestTheAPIIsAsItsDescriptionSays(t *testing.T) {
 	for address, status := range map[string]int{
 		"/api/v1/groups": 200, "/api/v1/group?name=invoicing": 200, "/api/v1/group?name=absent": 404, "/api/v1/group": 400,
 		"/api/v1/status": 200, "/api/v1/events": 200, "/api/v1/events?limit=0": 400, "/api/v1/history": 200,
+		"/api/v1/backlog?name=invoicing": 200, "/api/v1/backlog?name=absent": 404,
 	} {
 		var body any
 		harness.Eventually(t, address, func() error {

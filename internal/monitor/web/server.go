@@ -169,6 +169,7 @@ func (s *site) routes() *http.ServeMux {
 	mux := s.commonRoutes(s.Metrics)
 	mux.HandleFunc("GET /api/v1/groups", s.aboutCluster(s.apiGroups))
 	mux.HandleFunc("GET /api/v1/group", s.aboutCluster(s.apiGroup))
+	mux.HandleFunc("GET /api/v1/backlog", s.aboutCluster(s.apiBacklog))
 	mux.Handle("GET /api/v1/status", gzhttp.GzipHandler(s.aboutCluster(s.apiStatus)))
 	mux.HandleFunc("GET /api/v1/events", s.aboutCluster(s.apiEvents))
 	mux.HandleFunc("GET /api/v1/history", s.aboutCluster(s.apiHistory))
