@@ -8,10 +8,16 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)
 # Where .ci/install-linters puts what "make lint" runs.
 export LINTERS := $(CACHE)/tidemark-lint
 
-.PHONY: build test race lint compat oldkafka franzgo fuzz undo mirrors powercut scale bench soak simulate fleet
+.PHONY: build dist test race lint compat oldkafka franzgo fuzz undo mirrors powercut scale bench soak simulate fleet
 
 build:
 	go build -o bin/tidemark ./cmd/tidemark
+
+# Archives of the commit at HEAD, and their checksums, in dist/.
+VERSION ?= $(shell git describe --tags --always)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+dist:
+	bash release/dist.sh '$(VERSION)' $(PLATFORMS)
 
 test:
 	go test ./...

@@ -15,6 +15,35 @@ func rulesFile(t *testing.T, name string) string {
 	return filepath.Join(harness.Root(t), "deploy", "prometheus", name)
 }
 
+func startAlertmanager(t *testing.T) (manager *harness.Process, addr string) {
+	addr = harness.FreeAddr(t)
+	manager = harness.Program("prometheus-alertmanager", "--web.listen-address="+addr, "--cluster.listen-address=", "--storage.path="+t.TempDir(),
+		"--config.file="+harness.WriteFile(t, "alertmanager.yml", "{route: {receiver: nobody}, receivers: [{name: nobody}]}")).Start(t)
+	return manager, addr
+}
+
+// prometheus scrapes one monitor, and runs the rules.
+type prometheus struct {
+	*harness.Process
+	addr string
+}
+
+func startPrometheus(t *testing.T, target string) prometheus {
+	addr := harness.FreeAddr(t)
+	server := harness.Program("prometheus", "--web.listen-address="+addr, "--storage.tsdb.path="+t.TempDir(),
+		"--config.file="+harness.WriteFile(t, "prometheus.yml", fmt.Sprintf(`
+global: {scrape_interval: 2s, evaluation_interval: 2s}
+rule_files: [%q]
+scrape_configs: [{job_name: tidemark, static_configs: [{targets: [%q]}]}]`, rulesFile(t, "tidemark.rules.yml"), target))).Start(t)
+	return prometheus{server, addr}
+}
+
+// awaitSeries waits until a query finds any, and returns the answer.
+func (p prometheus) awaitSeries(t *testing.T, query string) string {
+	t.Helper()
+	return awaitText(t, p.Process, "http://"+p.addr+"/api/v1/query?query="+url.QueryEscape(query), `"result":[{"metric"`)
+}
+
 func TestRulesPassTheirTests(t *testing.T) {
 	t.Parallel()
 	harness.Program("promtool", "check", "rules", rulesFile(t, "tidemark.rules.yml")).Output(t)
@@ -29,9 +58,7 @@ func TestPrometheusScrapesAndAlertmanagerIsTold(t *testing.T) {
 	commit(t, c, "billing", "orders", 4)
 	commit(t, c, odd, "orders", 10)
 
-	managerAddr := harness.FreeAddr(t)
-	manager := harness.Program("prometheus-alertmanager", "--web.listen-address="+managerAddr, "--cluster.listen-address=", "--storage.path="+t.TempDir(),
-		"--config.file="+harness.WriteFile(t, "alertmanager.yml", "{route: {receiver: nobody}, receivers: [{name: nobody}]}")).Start(t)
+	manager, managerAddr := startAlertmanager(t)
 	config := harness.WriteFile(t, "tidemark.yaml", fmt.Sprintf("alerts: [{type: alertmanager, url: 'http://%s', hold: 0, labels: {team: data}}]", managerAddr))
 	m := startMonitor(t, c, "--config", config, "--cluster-name", "prod", "--window", "0",
 		"--metrics-compat", "kafka_exporter", "--metrics-compat", "kafka-lag-exporter")
@@ -46,12 +73,7 @@ func TestPrometheusScrapesAndAlertmanagerIsTold(t *testing.T) {
 	}
 	harness.Program("promtool", "check", "metrics").WithStdin(own.String()).Output(t)
 
-	serverAddr := harness.FreeAddr(t)
-	server := harness.Program("prometheus", "--web.listen-address="+serverAddr, "--storage.tsdb.path="+t.TempDir(),
-		"--config.file="+harness.WriteFile(t, "prometheus.yml", fmt.Sprintf(`
-global: {scrape_interval: 2s, evaluation_interval: 2s}
-rule_files: [%q]
-scrape_configs: [{job_name: tidemark, static_configs: [{targets: [%q]}]}]`, rulesFile(t, "tidemark.rules.yml"), m.addr))).Start(t)
+	server := startPrometheus(t, m.addr)
 	for _, query := range []string{
 		`tidemark_group_lag_offsets{group="billing"} == 6`,
 		fmt.Sprintf(`tidemark_group_lag_offsets{group=%q} == 0`, odd),
@@ -59,16 +81,13 @@ scrape_configs: [{job_name: tidemark, static_configs: [{targets: [%q]}]}]`, rule
 		`kafka_consumergroup_group_max_lag_seconds{cluster_name="prod",group="billing"} > 3599`,
 		`ALERTS{alertname="TidemarkGroupNotReading",group="billing"}`,
 	} {
-		awaitText(t, server, "http://"+serverAddr+"/api/v1/query?query="+url.QueryEscape(query), `"result":[{"metric"`)
+		server.awaitSeries(t, query)
 	}
 
 	alerts := "http://" + managerAddr + "/api/v2/alerts"
 	awaitText(t, manager, alerts, `"alertname":"TidemarkGroupInTrouble"`, `"cluster":"prod"`, `"group":"billing"`, `"verdict":"stopped"`, `"team":"data"`, "6 unread records")
 	commit(t, c, "billing", "orders", 10)
-	harness.EventuallyEqual(t, "the alert's end", "[]", func() string {
-		page, _ := get(alerts)
-		return strings.TrimSpace(page)
-	})
+	awaitNoAlert(t, managerAddr)
 	c.Node(1).Kill(t)
 	awaitText(t, manager, alerts, `"alertname":"TidemarkBlind"`)
 }
