@@ -137,6 +137,8 @@ func TestMonitor(t *testing.T) {
 		m.get(path)
 	}
 	s.expectTranscript("api")
+	_, backlog := m.request(http.MethodGet, "/api/v1/backlog?name=billing")
+	s.fields = append(s.fields, jsonFields(t, "/api/v1/backlog", backlog)...)
 	scrape := m.get("/metrics")
 	s.expectTranscript("metrics")
 	expectSurface(t, "metrics", metricNames(scrape))
