@@ -43,7 +43,7 @@ func TestTestAlertsReportsEachRoute(t *testing.T) {
 	}
 	routes := fmt.Sprintf(`alerts:
 - {type: alertmanager, url: 'http://%s'}
-- {type: slack, url: '%s', groups: [none], clusters: [other]}
+- {type: slack, url: '%s', groups: [none]}
 - {type: pagerduty, url: '%[2]s', token: %s}
 `, managerAddr, good.URL, strings.Repeat("k", 32))
 	const accepted = "alertmanager (alertmanager): accepted\nslack (slack): accepted\npagerduty (pagerduty): accepted\n"
@@ -93,15 +93,15 @@ func TestAlertmanagerFiresAndResolvesWhateverOurClockSays(t *testing.T) {
 			samples <- &watch.Snapshot{Seq: 1, At: now()}
 			awaitText(t, manager, "http://"+addr+"/api/v2/alerts", "TidemarkBlind")
 			samples <- &watch.Snapshot{Seq: 2, At: now(), Reachable: true}
-			awaitNoAlert(t, addr)
+			awaitNoAlert(t, addr, "TidemarkBlind")
 		})
 	}
 }
 
-func awaitNoAlert(t *testing.T, managerAddr string) {
+func awaitNoAlert(t *testing.T, managerAddr, name string) {
 	t.Helper()
 	harness.EventuallyEqual(t, "the alert's end", "[]", func() string {
-		page, _ := get("http://" + managerAddr + "/api/v2/alerts")
+		page, _ := get("http://" + managerAddr + "/api/v2/alerts?filter=alertname%3D" + name)
 		return strings.TrimSpace(page)
 	})
 }

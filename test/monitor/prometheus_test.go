@@ -87,7 +87,8 @@ func TestPrometheusScrapesAndAlertmanagerIsTold(t *testing.T) {
 	alerts := "http://" + managerAddr + "/api/v2/alerts"
 	awaitText(t, manager, alerts, `"alertname":"TidemarkGroupInTrouble"`, `"cluster":"prod"`, `"group":"billing"`, `"verdict":"stopped"`, `"team":"data"`, "6 unread records")
 	commit(t, c, "billing", "orders", 10)
-	awaitNoAlert(t, managerAddr)
+	awaitNoAlert(t, managerAddr, "TidemarkGroupInTrouble")
+	awaitText(t, manager, alerts, `"alertname":"TidemarkRecordsSkipped"`) // no member made that commit
 	c.Node(1).Kill(t)
 	awaitText(t, manager, alerts, `"alertname":"TidemarkBlind"`)
 }
