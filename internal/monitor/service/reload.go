@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -73,6 +74,7 @@ func (r *reloader) load() (*settings, error) {
 			return nil, err
 		}
 	}
+	file.DashboardURL = cmp.Or(file.DashboardURL, r.opts.HTTP.ExternalURL)
 	if s.clusters = file.Clusters; !r.opts.NoAlerts {
 		s.alerts, err = alert.NewConfig(file, r.opts.Getenv)
 	}
