@@ -1,6 +1,7 @@
 package change
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -8,7 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+
 	"example.com/tidemark/internal/change/changetest"
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/cli/clitest"
 	"example.com/tidemark/test/harness"
 )
@@ -17,6 +21,12 @@ import (
 func TestManyGroupsAndSharing(t *testing.T) {
 	t.Parallel()
 	t.Run("embedded", func(t *testing.T) { manyGroupsAndSharing(t, harness.StartEmbedded(t)) })
+	t.Run("kafka", func(t *testing.T) {
+		kafka := harness.StartKafka(t, harness.Setting("allow.everyone.if.no.acl.found", "true"),
+			harness.Setting("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer"))
+		manyGroupsAndSharing(t, kafka)
+		t.Run("permissions", func(t *testing.T) { permissions(t, newScene(t, kafka)) })
+	})
 }
 
 func manyGroupsAndSharing(t *testing.T, c *harness.Cluster) {
@@ -75,4 +85,38 @@ func team(t *testing.T, s *scene) {
 	s.undo() // the change from before the sharing
 	says(t, s.group(1, "undo", "--id", "1"), "already been undone")
 	says(t, other.Expect(t, 1, "group", "undo", s.name), "nothing to undo")
+}
+
+func permissions(t *testing.T, s *scene) {
+	allow := func(operations ...kadm.ACLOperation) {
+		acls := func() *kadm.ACLBuilder {
+			return kadm.NewACLs().Topics(journal.TopicName).ResourcePatternType(kadm.ACLPatternLiteral)
+		}
+		_, err := s.Admin.CreateACLs(t.Context(), acls().Allow("User:ANONYMOUS").Operations(operations...))
+		s.Must(err)
+	}
+	// Kafka applies an ACL a moment after it confirms it, so each step may be tried again.
+	await := func(code int, phrase string, args ...string) {
+		harness.Eventually(t, phrase, func() error {
+			if r := s.newMachine().Run(t, args...); r.Code != code || !strings.Contains(r.Stdout+r.Stderr, phrase) {
+				return fmt.Errorf("got %+v", r)
+			}
+			return nil
+		})
+	}
+	_, err := s.Admin.CreateACLs(t.Context(), kadm.NewACLs().Topics(journal.TopicName).ResourcePatternType(kadm.ACLPatternLiteral).
+		Allow("User:admin").Operations(kadm.OpAll))
+	s.Must(err)
+	await(1, "may not describe", "journal", "share")
+	says(t, s.group(0, "reset", "--all-topics", "--to-latest", "--execute"), "Done: change 1 ")
+	s.undo()
+
+	reset := []string{"group", "reset", s.name, "--all-topics", "--to-latest", "--execute"}
+	allow(kadm.OpDescribe)
+	await(1, "needs the Read permission", "journal", "share")
+	says(t, s.cli.Expect(t, 1, reset...), "needs the Read permission", "Nothing was changed")
+	allow(kadm.OpRead)
+	await(0, "already shares", "journal", "share")
+	says(t, s.cli.Expect(t, 1, reset...), "needs the Write permission", "Nothing was changed")
+	s.expect(s.first)
 }
