@@ -71,14 +71,21 @@ func (a *migrate) plan(ctx context.Context, e *Engine, r Request) (*Plan, error)
 	if err != nil {
 		return nil, err
 	}
+	var passed []Partition
 	for i := range p.steps {
 		s := &p.steps[i]
+		if replayed, _, _ := s.Distance(); replayed > 0 {
+			passed = append(passed, s.Partition)
+		}
 		place := a.translated[s.Partition]
 		if s.Translated = place.Translated; s.Adjusted == AsAsked {
 			s.NewTime = place.time
 		} else {
 			p.riskf("on %s the place is offset %d, which lies outside the log (%d to %d)", s.Partition, s.Requested, s.Log.Start, s.Log.End)
 		}
+	}
+	if len(passed) > 0 {
+		p.notef("On %s the group is already past the place. If it has been reading on the target, it reads that again, besides the repeats shown.", someOf(passed))
 	}
 	p.notes, p.risks = append(p.notes, a.notes...), append(p.risks, a.risks...)
 	return p, nil

@@ -114,6 +114,15 @@ func TestMigrateFindsTheSameRecordAndCanBeUndone(t *testing.T) {
 	}
 }
 
+func TestMigratingAgainSaysThatItRewinds(t *testing.T) {
+	c := newTwoClusters(t)
+	c.mirror(0, 2000)
+	c.commit("billing", 1500)
+	c.migrate(0, "billing", "--execute")
+	c.commit("billing", 1000)
+	c.expectText(c.migrate(0, "billing").Stdout, "On old.orders:0 the group is already past the place")
+}
+
 func TestMigrateWaitsForAMirrorThatIsBehind(t *testing.T) {
 	c := newTwoClusters(t)
 	c.mirror(0, 990)

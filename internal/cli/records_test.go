@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -262,4 +263,17 @@ func TestSuggestions(t *testing.T) {
 		s.says(2, command, want)
 	}
 	s.says(0, "version", "tidemark ", "commit ")
+}
+
+func TestFindIsPartialWhereAnOpenTransactionHoldsBackItsEnd(t *testing.T) {
+	s := newRecordScene(t, &kgo.Record{Value: []byte("first")})
+	writer, err := kgo.NewClient(kgo.SeedBrokers(s.Bootstrap), kgo.TransactionalID("open"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer writer.Close()
+	if err := errors.Join(writer.BeginTransaction(), writer.ProduceSync(t.Context(), &kgo.Record{Topic: "orders", Key: []byte("k")}).FirstErr()); err != nil {
+		t.Fatal(err)
+	}
+	s.says(1, "find orders:0 --key k --until-offset 2", "only part of the range")
 }

@@ -74,6 +74,8 @@ func (o Outcome) Complete() bool {
 	return !o.RegistryFailed() && !slices.ContainsFunc(o.Partitions, func(s Searched) bool { return s.Err != nil })
 }
 
+var errHeldBack = errors.New("an open transaction holds back the end of the range")
+
 type searcher struct {
 	Search
 	cluster *cluster.Cluster
@@ -105,6 +107,9 @@ func (s Search) Run(ctx context.Context, c *cluster.Cluster) (Outcome, error) {
 	for i, part := range c.Read(ctx, read) {
 		searched := Searched{Covered: part, Known: selected[i].Err == nil, Notes: selected[i].Notes}
 		searched.Err = cmp.Or(selected[i].Err, part.Err)
+		if searched.Err == nil && selected[i].HeldBack {
+			searched.Err = errHeldBack
+		}
 		if part.Deleted > 0 {
 			searched.Notes = append(searched.Notes, fmt.Sprintf("retention deleted %d offsets before they were searched", part.Deleted))
 		}
