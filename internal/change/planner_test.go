@@ -141,6 +141,16 @@ func TestCheckNoticesWhatChangedSinceThePlan(t *testing.T) {
 	}
 }
 
+func TestAPlanOutlivesTheBrokersRemovalOfAnEmptyGroup(t *testing.T) {
+	s := world(nil)
+	clear(s.group.commits)
+	p, _ := s.planReset(Request{}, []Partition{orders0}, ToEarliest(), nil)
+	s.group.exists = false
+	if err := s.check(p); err != nil || !p.found.exists {
+		t.Fatalf("got %v", err)
+	}
+}
+
 func TestDeletionOfUnjournalledCommitsIsRefused(t *testing.T) {
 	s := world(at(150))
 	p := s.newPlan(Request{}, "delete", "")
