@@ -214,9 +214,10 @@ func TestGroupsThatAreNotConsumersAreListedAndHarmless(t *testing.T) {
 	})
 	e.populate(func(g *kmsg.DescribeGroupsResponseGroup) {
 		g.Members[0].ProtocolMetadata, g.Members[0].MemberAssignment = []byte("{json}"), []byte{0, 0, 0x7f, 0xff, 0xff, 0xff}
-		if g.Group == "connect" {
+		switch g.Group {
+		case "connect":
 			g.ProtocolType = "connect"
-		} else if g.Group == "queue" {
+		case "queue":
 			g.State = "Dead" // as Kafka disowns it
 		}
 	})

@@ -3,6 +3,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.KafkaShareConsumer;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 
 /** Runs Java consumers until it is killed. It takes the arguments of librdkafka.py. */
@@ -29,6 +30,18 @@ public final class Consumers {
     return (int) (1000 * Double.parseDouble(workload.get(name)));
   }
 
+  /** Each poll acknowledges the records of the one before. */
+  private static void share(String topic, Map<String, Object> settings) {
+    ByteArrayDeserializer bytes = new ByteArrayDeserializer();
+    try (KafkaShareConsumer<byte[], byte[]> consumer =
+        new KafkaShareConsumer<>(settings, bytes, bytes)) {
+      consumer.subscribe(List.of(topic));
+      while (true) {
+        consumer.poll(Duration.ofSeconds(1));
+      }
+    }
+  }
+
   /** With max_poll, the second member overruns it again and again. */
   private static void consume(String bootstrap, Map<String, String> workload, int member) {
     String group = workload.get("group");
@@ -36,6 +49,10 @@ public final class Consumers {
     settings.put("bootstrap.servers", bootstrap);
     settings.put("group.id", group);
     settings.put("client.id", group + "-" + member);
+    if (workload.get("protocol").equals("share")) {
+      share(group, settings);
+      return;
+    }
     settings.put("group.protocol", workload.get("protocol"));
     settings.put("auto.commit.interval.ms", millis(workload, "commit_every"));
     settings.put("fetch.max.wait.ms", 2000);

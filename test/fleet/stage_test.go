@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/test/harness"
 )
 
@@ -50,7 +51,9 @@ func fill(t *testing.T, kafka *harness.Cluster, fleet []workload) {
 				commits.AddOffset(w.name, int32(partition), w.commit, -1)
 			}
 		}
-		if len(commits) > 0 {
+		if w.share {
+			startShareGroup(t, writer, w)
+		} else if len(commits) > 0 {
 			must(t, admin.CommitAllOffsets(ctx, w.name, commits))
 		}
 		if w.openTransaction {
@@ -60,6 +63,16 @@ func fill(t *testing.T, kafka *harness.Cluster, fleet []workload) {
 	var writing sync.WaitGroup
 	t.Cleanup(writing.Wait)
 	writing.Go(func() { keepWriting(t, writer, fleet) })
+}
+
+func startShareGroup(t *testing.T, client *kgo.Client, w workload) {
+	starts := make([]cluster.Commit, len(w.rates))
+	for i := range starts {
+		starts[i] = cluster.Commit{Partition: cluster.Partition{Topic: w.name, ID: int32(i)}, Offset: w.commit}
+	}
+	for _, err := range cluster.New(client, cluster.Options{}).Writer(w.name).SetStartOffsets(harness.Context(t), starts) {
+		must(t, err)
+	}
 }
 
 func keepWriting(t *testing.T, writer *kgo.Client, fleet []workload) {

@@ -55,6 +55,8 @@ type workload struct {
 	// uncommitted is how many partitions, from the first, start with no commit.
 	uncommitted     int
 	openTransaction bool
+	// share makes it a share group, with start offsets in the place of commits.
+	share bool
 
 	warmUp time.Duration
 	// A sick workload must alert with a reason that says this, and end with that verdict and cause.
@@ -74,6 +76,7 @@ func healthyWorkloads(p pace) []workload {
 		{name: "idle", client: librdkafka, rates: []int{0}, backlog: 10, stamp: aged(day)},
 		{name: "java-classic", client: java, consumer: "protocol=classic", rates: two},
 		{name: "java-kip-848", client: java, consumer: "protocol=consumer", rates: two},
+		{name: "share", client: java, consumer: "protocol=share,members=2", share: true, rates: []int{4, 0}, backlog: 10},
 		{name: "exactly-once", client: streams, rates: two},
 		{name: "connect-sink", client: connect, rates: two, warmUp: 3 * p.maxTimeLag},
 		{
@@ -104,6 +107,7 @@ func sickWorkloads(p pace) []workload {
 	tombstones := []string{"cleanup.policy=compact", fmt.Sprint("delete.retention.ms=", 3*p.maxTimeLag.Milliseconds())}
 	return []workload{
 		{name: "poison", client: librdkafka, consumer: "poisoned=1", rates: []int{4, 4}, says: "goes on committing its other", verdict: "stuck", cause: "poison_record"},
+		{name: "share-stopped", client: nobody, share: true, rates: []int{2}, backlog: 1200, says: "no members", verdict: "stopped", cause: "no_members"},
 		{name: "one-dated-ahead", client: nobody, rates: []int{0}, backlog: 501, stamp: oneAhead, says: "no members", verdict: "stopped", cause: "no_members"},
 		{
 			name: "all-dated-ahead", client: librdkafka, consumer: "poisoned=1", rates: []int{2}, stamp: aged(-50 * time.Minute),
