@@ -14,6 +14,12 @@ import (
 	"example.com/tidemark/test/harness"
 )
 
+const (
+	// proxyHost is a name that the browser alone takes for loopback. It is not trusted as localhost is.
+	proxyHost   = "lag.test"
+	browserZone = "Asia/Tokyo"
+)
+
 func TestMain(m *testing.M) { harness.Main(m) }
 
 func startDemo(t *testing.T) (url string, demo *harness.Process) {
@@ -28,6 +34,10 @@ type tab struct {
 	t   *testing.T
 	ctx context.Context
 
+	*transcript
+}
+
+type transcript struct {
 	mu      sync.Mutex
 	console []string
 }
@@ -39,10 +49,10 @@ func openTab(t *testing.T) *tab {
 	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WSURLReadTimeout(harness.Patience),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+		chromedp.Flag("host-resolver-rules", "MAP "+proxyHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Env("TZ="+browserZone))
 	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
-	b, messages := &tab{t: t, ctx: ctx}, chromedp.Console(ctx)
+	b, messages := &tab{t, ctx, &transcript{}}, chromedp.Console(ctx)
 	var reader sync.WaitGroup
 	reader.Go(func() {
 		for message, err := range messages {
@@ -60,6 +70,14 @@ func openTab(t *testing.T) *tab {
 		reader.Wait()
 	})
 	return b
+}
+
+// in returns the same tab for a subtest.
+func (b *tab) in(t *testing.T) *tab { return &tab{t, b.ctx, b.transcript} }
+
+func (b *tab) open(url string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate(url))
 }
 
 func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {

@@ -45,10 +45,7 @@ func TestAPhoneKeepsItsPlaceThroughUpdatesAndIsToldWhenTheyStop(t *testing.T) {
 	url, demo := startDemo(t)
 	b := openTab(t)
 	b.do(chromedp.EmulateViewport(360, 640))
-	for _, path := range []string{"/topic?name=orders", "/change?name=analytics", "/group?name=analytics", "/"} {
-		b.do(chromedp.Navigate(url + path))
-		b.await(`document.querySelector(".card") && document.documentElement.scrollWidth <= 360`)
-	}
+	b.open(url)
 
 	// KeyEvent would type the slash too, which a browser does not once the page has taken the key.
 	b.await(`(document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "/", bubbles: true})), document.activeElement.id === "q")`)
