@@ -9,9 +9,16 @@ import (
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
+
+	"example.com/tidemark/broker/brokertest"
+	"example.com/tidemark/internal/monitor/monitortest"
+	"example.com/tidemark/internal/monitor/web/webtest"
 )
 
-var screenshots = flag.String("screenshots", "", "`directory` for a picture of each page, light and dark, wide and on a phone")
+var (
+	screenshots = flag.String("screenshots", "", "`directory` for a picture of each page, light and dark, wide and on a phone")
+	manyGroups  = flag.Int("groups", 120, "how many groups the large cluster has")
+)
 
 // look checks that the page fits each screen, and takes its pictures if they are wanted.
 func (b *tab) look(name string) {
@@ -66,4 +73,22 @@ func TestEveryPageOfTheDemoFits(t *testing.T) {
 		"activity": "/activity", "change": "/change?name=audit-archive", "record": "/record?name=invoicing&partition=payments:0",
 	})
 	b.wantQuietConsole()
+}
+
+func TestEveryListOfALargeClusterFits(t *testing.T) {
+	kafka := monitortest.Embedded(t, brokertest.WithTopic("clickstream.enriched.v2", 400))
+	url, b := startMonitor(t, kafka.Addrs, "--interval", "2s"), openTab(t)
+	kafka.Produce(0, 100)
+	for i := range *manyGroups {
+		kafka.Commit(fmt.Sprintf("team-%02d.orders-projection-%04d", i%40, i), int64(100+i%50/49))
+	}
+	offsets := make([]int64, 400)
+	offsets[7], offsets[311] = 1_234_567_890, 12
+	kafka.CommitTo("wide", "clickstream.enriched.v2", offsets...)
+	webtest.At(t, url).Await("/group?name=wide", 200)
+	b.open(url + "/group?name=wide")
+	b.awaitText("#map-tallies", "398 ok")
+	b.lookAt(url, map[string]string{
+		"large-groups": "/?q=r", "large-group": "/group?name=wide", "large-topics": "/topics", "large-topic": "/topic?name=orders", "large-activity": "/activity?events=all",
+	})
 }

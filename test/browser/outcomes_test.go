@@ -47,6 +47,15 @@ func TestChangesThatKafkasACLsRefuse(t *testing.T) {
 	b.awaitText("main", "GROUP_AUTHORIZATION_FAILED")
 	b.await(`document.querySelector("#again") && !document.querySelector("#undo")`)
 	b.look("refused")
+
+	b.apply(url, "billing", "#reset")
+	b.awaitText("#outcome", "Only partly done.")
+	b.awaitText("#steps", "TOPIC_AUTHORIZATION_FAILED")
+	b.await(`document.querySelectorAll("#steps .pill.good").length === 1 && !document.querySelector("#again")`)
+	b.look("partly-done")
+	b.press("#undo")
+	b.press("#apply")
+	b.awaitText("#outcome", "Done.")
 }
 
 func TestAChangeThatIsNotConfirmed(t *testing.T) {

@@ -171,12 +171,12 @@ func (s *scene) checkWhatIsForbidden() {
 	})
 	r = s.report("status", "allowed", "secret")
 	allowed, secret := r.Groups[0], r.Groups[1]
-	s.expect(allowed, "unknown [6,null,0]")
+	s.expect(allowed, "stopped [6,null,0]") // Searches by time need no leave to read.
 	s.expect(secret, "unknown [null,null,null]")
 	s.expectText(*allowed.Rows[0].Error, "TOPIC_AUTHORIZATION_FAILED")
 	s.expectText(secret.Reason, "GROUP_AUTHORIZATION_FAILED")
 	s.expectText(strings.Join(r.Errors, " "), "cannot tell when offsets expire", "__consumer_offsets: TOPIC_AUTHORIZATION_FAILED", "no warning of loss")
-	if allowed.ExpireAt != nil || allowed.TimeLag != nil {
+	if allowed.ExpireAt != nil || allowed.TimeLag == nil || *allowed.TimeLag < 3500 {
 		s.Errorf("got %+v", allowed)
 	}
 	s.OK(s.T, "group", "describe", "allowed")

@@ -158,18 +158,18 @@ func (s *stage) runCommandIn(text string) {
 	s.c.Tidemark(s.t, append(strings.Fields(command[1]), "--execute")...).Output(s.t)
 }
 
-func (s *stage) committed(group, topic string, partition int32) int64 {
+func (s *stage) committed(group, topic string) int64 {
 	commits, err := s.c.Admin(s.t).FetchOffsets(harness.Context(s.t), group)
 	must(s.t, err)
-	if commit, found := commits.Lookup(topic, partition); found {
+	if commit, found := commits.Lookup(topic, 0); found {
 		return commit.At
 	}
 	return -1
 }
 
-func trim(t *testing.T, admin *kadm.Client, topic string, partition int32, before int64) {
+func trim(t *testing.T, admin *kadm.Client, topic string, before int64) {
 	var offsets kadm.Offsets
-	offsets.AddOffset(topic, partition, before, -1)
+	offsets.AddOffset(topic, 0, before, -1)
 	deleted, err := admin.DeleteRecords(context.WithoutCancel(t.Context()), offsets)
 	if err == nil {
 		err = deleted.Error()
@@ -237,8 +237,8 @@ func TestKafkasToolResetsAStoppedGroupToTheEnd(t *testing.T) {
 		}
 		s.awaitSeries(s.t, fmt.Sprintf("tidemark_group_skipped_offsets_total{group=%q} 607", s.name))
 		s.runCommandIn(s.awaitAlert("firing", "records_skipped"))
-		if ending := s.awaitAlert("resolved", "records_skipped"); s.committed(s.name, s.name, 0) != 393 || !strings.Contains(ending, "put back") {
-			s.t.Errorf("it stands at %d: %s", s.committed(s.name, s.name, 0), ending)
+		if ending := s.awaitAlert("resolved", "records_skipped"); s.committed(s.name, s.name) != 393 || !strings.Contains(ending, "put back") {
+			s.t.Errorf("it stands at %d: %s", s.committed(s.name, s.name), ending)
 		}
 	}, "--window", "0")
 }
@@ -250,7 +250,7 @@ func TestAGroupBelowTheLogStartIsRestartedWithLatest(t *testing.T) {
 			commit(s.t, s.c, group, s.name, 100)
 		}
 		s.samples(1)
-		trim(s.t, s.c.Admin(s.t), s.name, 0, 200)
+		trim(s.t, s.c.Admin(s.t), s.name, 200)
 		members := map[string]*kgo.Client{}
 		for group := range kinds {
 			s.expect(group, "[lost 0:100-200]")
@@ -336,7 +336,7 @@ func TestATopicIsCreatedAgainBetweenTwoSamples(t *testing.T) {
 		s.Signal(s.t, syscall.SIGSTOP)
 		_, err := s.c.Admin(s.t).DeleteTopic(harness.Context(s.t), s.name)
 		must(s.t, err)
-		harness.EventuallyEqual(s.t, "the commits to go", -1, func() int64 { return s.committed(s.name+"-returns", s.name, 0) })
+		harness.EventuallyEqual(s.t, "the commits to go", -1, func() int64 { return s.committed(s.name+"-returns", s.name) })
 		s.c.CreateTopic(s.t, s.name, 1)
 		commit(s.t, s.c, s.name+"-returns", s.name, 0)
 		s.Signal(s.t, syscall.SIGCONT)
@@ -378,8 +378,8 @@ func TestOffsetsExpireWithABacklogAndAreRestored(t *testing.T) {
 		must(s.t, err)
 		reason := s.awaitAlert("firing", "offsets_expired")
 		s.expect(s.name, "[expired 0:200-1000]")
-		if s.runCommandIn(reason); s.committed(s.name, s.name, 0) != 200 || !strings.Contains(reason, "800 offsets") {
-			s.t.Errorf("it stands at %d, after %q", s.committed(s.name, s.name, 0), reason)
+		if s.runCommandIn(reason); s.committed(s.name, s.name) != 200 || !strings.Contains(reason, "800 offsets") {
+			s.t.Errorf("it stands at %d, after %q", s.committed(s.name, s.name), reason)
 		}
 	})
 }

@@ -83,15 +83,15 @@ func (r *trialRun) startControl(ctx context.Context, i int, consumer *reader) {
 	name := consumer.name
 	switch i % 3 {
 	case 0: // It has a backlog, and purges behind each commit, as Kafka Streams does.
-		consumer.after = func(commit int64) { trim(r.t, r.admin, name, 0, commit) }
+		consumer.after = func(commit int64) { trim(r.t, r.admin, name, commit) }
 		r.start(ctx, consumer, time.Second)
 	case 1: // It has a backlog, and its log is trimmed a little way behind it.
-		consumer.after = func(commit int64) { trim(r.t, r.admin, name, 0, max(commit-batchRecords, 0)) }
+		consumer.after = func(commit int64) { trim(r.t, r.admin, name, max(commit-batchRecords, 0)) }
 		r.start(ctx, consumer, 500*time.Millisecond)
 	case 2: // It keeps up with a short log, through trickles and bursts.
 		round := i
 		consumer.after = func(commit int64) {
-			trim(r.t, r.admin, name, 0, commit)
+			trim(r.t, r.admin, name, commit)
 			round++
 			r.write([]int{2, 2, 2, 2, 2, 2, 400}[round%7], name)
 		}
@@ -147,7 +147,7 @@ func TestTheLiveLossIsAlwaysFoundAndHealthyGroupsRaiseNothing(t *testing.T) {
 // overtake trims a consumer's log, and has it hurry through what it holds, so that a sample
 // often finds it already past the new log start.
 func (r *trialRun) overtake(loser *reader) {
-	trim(r.t, r.admin, loser.name, 0, trimmedTo)
+	trim(r.t, r.admin, loser.name, trimmedTo)
 	usual := loser.pause.Swap(int64(50 * time.Millisecond))
 	defer loser.pause.Store(usual)
 	for ticks, deadline := time.Tick(250*time.Millisecond), time.Now().Add(harness.Patience); loser.at.Load() <= trimmedTo; <-ticks {

@@ -91,14 +91,13 @@ func readFile(path string) (c contents, err error) {
 		return c, err
 	}
 	c.size = int64(len(data))
-	first, rest, err := cutBlock(data)
-	if err == nil {
-		err = json.Unmarshal(first, &c.header)
+	first, rest, damage := cutBlock(data)
+	if c.damage = damage; damage == nil {
+		c.damage = json.Unmarshal(first, &c.header)
 	}
 	switch {
-	case err != nil:
-		c.damage = err
-		return c, nil
+	case c.damage != nil:
+		return c, nil //nolint:nilerr // Damage is part of the contents.
 	case c.header.Version != formatVersion:
 		return c, fmt.Errorf("%s: its format is version %d, and this Tidemark reads version %d; upgrade Tidemark", path, c.header.Version, formatVersion)
 	}
