@@ -76,7 +76,7 @@ paths:
       summary: What `tidemark status --monitor` shows
       parameters:
         - {$ref: "#/components/parameters/Cluster"}
-        - {name: name, in: query, explode: true, schema: {type: array, items: {type: string}}, description: Groups to show. Without it, all.}
+        - {name: name, in: query, explode: true, schema: {type: array, items: {type: string}}, description: "Groups to show. Without it, all."}
         - {name: bootstrap_server, in: query, schema: {type: string}, description: The address for -b in the suggested commands.}
       responses:
         "200":

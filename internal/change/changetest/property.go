@@ -96,7 +96,7 @@ func (h *history) run() {
 	}
 	for _, group := range h.groups {
 		h.undoAll(group)
-		h.Expect(group, first[group])
+		h.expectRestored(group, first[group])
 	}
 	h.backupThenRestore(first)
 }
@@ -134,8 +134,24 @@ func (h *history) batch() {
 		h.Must(a.Err)
 	}
 	for group, want := range before {
-		h.Expect(group, want)
+		h.expectRestored(group, want)
 	}
+}
+
+// expectRestored allows for a group with no commits, which Kafka removes when it likes. It can also
+// create one for a commit that it rejects, and show it only after the change has been read back.
+func (h *history) expectRestored(group string, want Commits) {
+	h.t.Helper()
+	for deadline := time.Now().Add(patience); len(want) == 0 && time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		got := h.State(group)
+		if got == nil {
+			return
+		}
+		if len(got) > 0 || want != nil {
+			break
+		}
+	}
+	h.Expect(group, want)
 }
 
 func (h *history) undoAll(group string) {
