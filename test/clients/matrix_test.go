@@ -81,6 +81,9 @@ func (r *groupRun) play() {
 	equal(r.t, "the number of records that the second consumer read", 2, len(second.Lines()))
 
 	r.stop(first)
+	if r.client.name == "kafka-go" {
+		r.awaitCaughtUp(4) // It can hand over a record fetched before a rebalance, and fetch it again after.
+	}
 	r.appendToEachPartition("taken over")
 	r.awaitCaughtUp(4)
 

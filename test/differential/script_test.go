@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -76,12 +77,20 @@ func (s *script) version(key kmsg.Key) int16 { return s.versionFrom(key, 0) }
 
 func send[R kmsg.Response](s *script, req kmsg.Request) R {
 	s.t.Helper()
+	if key := kmsg.Key(req.Key()); key == kmsg.Produce || key == kmsg.TxnOffsetCommit {
+		verifying.Lock()
+		defer verifying.Unlock()
+	}
 	resp, err := s.conn.roundTrip(req)
 	if err != nil {
 		s.fail("%s v%d: %v", kmsg.NameForKey(req.Key()), req.GetVersion(), err)
 	}
 	return resp.(R)
 }
+
+// verifying keeps two scripts' transactional writes apart. Kafka verifies those that come together
+// in one batch, and gives them all the error codes that suit the version of the first.
+var verifying sync.Mutex
 
 func (s *script) fail(format string, args ...any) {
 	s.t.Helper()
