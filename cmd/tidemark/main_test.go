@@ -1,3 +1,6 @@
+// The race detector makes sync.Pool drop what it holds, so its counts are not the binary's.
+//go:build !race
+
 package main
 
 import (

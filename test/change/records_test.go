@@ -8,7 +8,7 @@ import (
 
 // recordJobs sets up the runbook's sections on records.
 var recordJobs = map[string]func(*scene) []commits{
-	"Did": func(s *scene) []commits {
+	"Did": func(s *scene) []commits { //nolint:unparam // The section changes no commit.
 		s.Must(s.Client.ProduceSync(s.t.Context(), &kgo.Record{Topic: s.name, Key: []byte("order-12345"), Value: []byte("paid")}).FirstErr())
 		s.Commit(s.name+"-late", s.name, 0, at(10))
 		s.resetWithKafkasTool()
