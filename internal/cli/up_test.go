@@ -50,7 +50,7 @@ func TestUpKeepsBothSidesInOneDirectoryAndTakesBothFiles(t *testing.T) {
 		t.Fatal(err)
 	}
 	s := serve(t, "", "up", "--listen", "127.0.0.1:0", "--data-dir", dir, "--config", properties)
-	s.Await("/", 200, "No consumer groups yet")
+	s.Await("/", 200, "Your broker is running at")
 	s.OK(t, "topic", "describe", "orders")
 	if _, err := os.Stat(filepath.Join(dir, "monitor")); err != nil {
 		t.Error(err)

@@ -40,6 +40,7 @@ func BatchBytes(r *kgo.Record) int {
 type Producer struct {
 	client  *kgo.Client
 	explain func(error) error
+	queue   *queueing
 	// Idempotent is set if no retry can write a record twice.
 	Idempotent bool
 }
@@ -47,9 +48,10 @@ type Producer struct {
 // NewProducer returns a producer whose batches stay within each topic's limit. It is idempotent
 // unless the cluster cannot do that, or enable.idempotence is false. The caller closes it.
 func (c *Cluster) NewProducer(ctx context.Context, batchLimit func(topic string) int32, idempotent bool) (*Producer, error) {
+	queue := &queueing{}
 	options := slices.Concat(c.client.Opts(), []kgo.Opt{
 		kgo.RequiredAcks(kgo.AllISRAcks()), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.StopProducerOnDataLossDetected(),
-		kgo.ProducerBatchMaxBytesFn(batchLimit), kgo.ManualFlushing(), kgo.MaxBufferedRecords(MaxWrite),
+		kgo.ProducerBatchMaxBytesFn(batchLimit), kgo.ManualFlushing(), kgo.MaxBufferedRecords(MaxWrite), kgo.WithHooks(queue),
 	})
 	if !idempotent {
 		options = append(options, kgo.DisableIdempotentWrite())
@@ -58,7 +60,7 @@ func (c *Cluster) NewProducer(ctx context.Context, batchLimit func(topic string)
 	if err != nil {
 		return nil, err
 	}
-	p := &Producer{client: client, explain: c.opts.Explain}
+	p := &Producer{client: client, explain: c.opts.Explain, queue: queue}
 	if idempotent {
 		id, _, err := client.ProducerID(ctx)
 		if err != nil {
@@ -77,13 +79,19 @@ func (p *Producer) Write(ctx context.Context, records []*kgo.Record) []error {
 	errs := make([]error, len(records))
 	var pending sync.WaitGroup
 	pending.Add(len(records))
+	queued := p.queue.expect(records)
 	for i, r := range records {
 		p.client.Produce(context.WithoutCancel(ctx), r, func(_ *kgo.Record, err error) {
 			errs[i] = err
+			p.queue.settle(r)
 			pending.Done()
 		})
 	}
-	if p.client.Flush(ctx) != nil {
+	select {
+	case <-queued:
+	case <-ctx.Done():
+	}
+	if ctx.Err() != nil || p.client.Flush(ctx) != nil {
 		p.client.Close() // Only this gives up on a write in flight.
 	}
 	pending.Wait()
@@ -99,3 +107,36 @@ func (p *Producer) Write(ctx context.Context, records []*kgo.Record) []error {
 
 // Close frees the producer's connections.
 func (p *Producer) Close() { p.client.Close() }
+
+// queueing tells when every record of a write is in its partition's queue, or has failed. franz-go holds records
+// aside until it knows their topic, and a flush begun before that would send some while others are still to be queued.
+type queueing struct {
+	mu      sync.Mutex
+	waiting map[*kgo.Record]bool
+	done    chan struct{}
+}
+
+func (q *queueing) expect(records []*kgo.Record) <-chan struct{} {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.waiting, q.done = make(map[*kgo.Record]bool, len(records)), make(chan struct{})
+	for _, r := range records {
+		q.waiting[r] = true
+	}
+	if len(records) == 0 {
+		close(q.done)
+	}
+	return q.done
+}
+
+func (q *queueing) OnProduceRecordPartitioned(r *kgo.Record, _ int32) { q.settle(r) }
+
+func (q *queueing) settle(r *kgo.Record) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.waiting[r] {
+		if delete(q.waiting, r); len(q.waiting) == 0 {
+			close(q.done)
+		}
+	}
+}

@@ -26,8 +26,8 @@ public final class SlowStorage implements RemoteStorageManager {
       Map<IndexType, byte[]> indexes = new EnumMap<>(IndexType.class);
       indexes.put(IndexType.OFFSET, Files.readAllBytes(data.offsetIndex()));
       indexes.put(IndexType.TIMESTAMP, Files.readAllBytes(data.timeIndex()));
-      segments.put(
-          segment.remoteLogSegmentId(), new Segment(Files.readAllBytes(data.logSegment()), indexes));
+      byte[] log = Files.readAllBytes(data.logSegment());
+      segments.put(segment.remoteLogSegmentId(), new Segment(log, indexes));
       return Optional.empty();
     } catch (IOException e) {
       throw new RemoteStorageException(e);
