@@ -2,6 +2,7 @@ package lag
 
 import (
 	"hash/fnv"
+	"maps"
 	"slices"
 	"time"
 
@@ -134,11 +135,39 @@ func (c *churn) adopt(told *churn) {
 	if n := len(told.times); n == 0 || len(c.times) > 0 && told.times[n-1].Before(c.times[len(c.times)-1].Add(-aftermath)) {
 		return
 	}
-	storm := c.storm
+	storm, repeats, before := c.storm, c.repeats, slices.AppendSeq(slices.Clone(c.vacated), maps.Values(c.seats))
 	c.known, c.seats, c.vacated, c.changedAt, c.times, c.repeats, c.storm = true, told.seats, told.vacated, told.changedAt, told.times, told.repeats, told.storm
-	if c.storm == nil {
-		c.storm = storm // the history may be too short to show it
+	// The history may be too short to show a storm, so it must not cut short what was counted before.
+	if c.storm == nil || storm != nil && storm.Last.After(c.storm.Last) {
+		c.storm = storm
 	}
+	if repeats.times > c.repeats.times {
+		c.repeats = repeats
+	}
+	before = slices.DeleteFunc(before, func(s seat) bool { return s.returns.times == 0 })
+	for i, s := range c.vacated {
+		c.vacated[i].returns = s.longestRun(before)
+	}
+	for id, s := range c.seats {
+		own := s.returns
+		if s.returns = s.longestRun(before); s.returns != own && s.at.After(s.returns.last) {
+			s.returns = s.returns.next(s.at) // only the history saw it come back
+		}
+		if c.seats[id] = s; s.returns.times >= stormReturns && (c.storm == nil || s.returns.last.After(c.storm.Last)) {
+			c.storm = s.returns.storm(s.clientID, s.host)
+		}
+	}
+}
+
+// longestRun is the seat's own run of returns, or a longer one of the same client that leads up to it.
+func (s seat) longestRun(earlier []seat) run {
+	longest := s.returns
+	for _, e := range earlier {
+		if e.clientID == s.clientID && e.host == s.host && e.returns.times > longest.times && s.at.Sub(e.returns.last) <= shortLife {
+			longest = e.returns
+		}
+	}
+	return longest
 }
 
 func (c *churn) count(at time.Time) {
