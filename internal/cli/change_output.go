@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"bytes"
 	"fmt"
 	"io"
@@ -67,7 +68,29 @@ func (j *changeJSON) outcome(a change.Applied) error {
 	return nil
 }
 
-func (j *changeJSON) finish() error { return writeJSON(j.w, j) }
+// finish encodes one change at a time, since a hundred thousand partitions make 70 MB of JSON.
+func (j *changeJSON) finish() error {
+	if len(j.Changes) < 2 {
+		return writeJSON(j.w, j)
+	}
+	var frame bytes.Buffer
+	if err := writeJSON(&frame, changeJSON{Changes: []changeView{}, LeftOut: j.LeftOut}); err != nil {
+		return err
+	}
+	head, tail, _ := bytes.Cut(frame.Bytes(), []byte("[]"))
+	out, opening := bufio.NewWriter(j.w), string(head)+"["
+	var one bytes.Buffer
+	for _, view := range j.Changes {
+		one.Reset()
+		if err := encodeJSON(&one, view, "    ", "  "); err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "%s\n    %s", opening, bytes.TrimSpace(one.Bytes()))
+		opening = ","
+	}
+	fmt.Fprintf(out, "\n  ]%s", tail)
+	return out.Flush()
+}
 
 // changeText prints as it goes, so that the plan is on screen before any write.
 type changeText struct {

@@ -11,6 +11,7 @@ import (
 
 	"example.com/tidemark/internal/change"
 	"example.com/tidemark/internal/change/translate"
+	"example.com/tidemark/internal/cli/pacer"
 	"example.com/tidemark/internal/connect"
 	"example.com/tidemark/internal/text"
 )
@@ -99,6 +100,7 @@ func (m *groupMigrate) migrate(ctx context.Context, groups []string) (err error)
 			return err
 		}
 		defer conn.Client().Close()
+		pacer.Streaming()
 		m.migration.Source = source.engine(conn, nil)
 	}
 	out := m.newChangeOutput()

@@ -38,15 +38,15 @@ func addOutputFlag(cmd *cobra.Command, f *outputFormat) {
 }
 
 // writeJSON prints v as an indented document.
-func writeJSON(w io.Writer, v any) error { return encodeJSON(w, v, "  ") }
+func writeJSON(w io.Writer, v any) error { return encodeJSON(w, v, "", "  ") }
 
 // writeJSONLine prints v on one line, for a stream of objects.
-func writeJSONLine(w io.Writer, v any) error { return encodeJSON(w, v, "") }
+func writeJSONLine(w io.Writer, v any) error { return encodeJSON(w, v, "", "") }
 
-func encodeJSON(w io.Writer, v any, indent string) error {
+func encodeJSON(w io.Writer, v any, prefix, indent string) error {
 	enc := json.NewEncoder(safeJSONWriter{w})
 	enc.SetEscapeHTML(false)
-	enc.SetIndent("", indent)
+	enc.SetIndent(prefix, indent)
 	return enc.Encode(v)
 }
 

@@ -56,7 +56,10 @@ func (w walker) walk(at pair, direction int, visit func(pair)) ending {
 		case !within(w.target, at.target+direction):
 			return targetEnded
 		}
-		next, found := w.step(at, direction, room)
+		next, found := pair{at.source + direction, at.target + direction, 1}, true
+		if !w.source[next.source].copiedAs(w.target[next.target]) {
+			next, found = w.step(at, direction, room)
+		}
 		if !found {
 			return diverged
 		}

@@ -7,10 +7,16 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 )
 
 // Start takes over the collector's setting for the whole process.
 func Start() { pace(100) }
+
+var streaming atomic.Bool
+
+// Streaming is for a command that passes gigabytes through its heap, and would otherwise spend half its time collecting.
+func Streaming() { streaming.Store(true) }
 
 func pace(percent int) {
 	// This runs again after each collection, which is what frees the new object.
@@ -32,7 +38,7 @@ func growthPercent(liveBytes uint64) int {
 		return 400
 	case liveBytes < 12<<20:
 		return 200
-	case liveBytes < 32<<20:
+	case liveBytes < 32<<20, liveBytes < 80<<20 && streaming.Load():
 		return 100
 	}
 	return 30
