@@ -49,6 +49,7 @@ func (r *round) readGroups(ctx context.Context, listed map[string]cluster.Listed
 	wg.Go(func() { described = r.cluster.DescribeGroups(ctx, names) })
 	commits := r.cluster.Commits(ctx, asked)
 	wg.Wait()
+	r.confirmDepartures(ctx, described, commits)
 	shares := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		return cmp.Or(described[name].Value.Type, listed[name].Type) != cluster.TypeShare
 	})
@@ -60,6 +61,18 @@ func (r *round) readGroups(ctx context.Context, listed map[string]cluster.Listed
 			r.groups = append(r.groups, g)
 		}
 	}
+}
+
+// confirmDepartures reads again the commits of groups that their coordinator disowns. One that expired
+// between the two reads would otherwise look as if it might have members, and its expiry like a deletion.
+func (r *round) confirmDepartures(ctx context.Context, described map[string]cluster.Result[cluster.Group], commits map[string]cluster.Result[[]cluster.Commit]) {
+	var disowned []string
+	for name, d := range described {
+		if errors.Is(d.Err, cluster.ErrGroupNotFound) && len(commits[name].Value) > 0 {
+			disowned = append(disowned, name)
+		}
+	}
+	maps.Copy(commits, r.cluster.Commits(ctx, disowned))
 }
 
 // newGroup returns nil for a group that does not exist, or no longer does.

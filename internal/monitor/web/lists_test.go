@@ -100,7 +100,9 @@ func TestManyExpiriesAreOneNotice(t *testing.T) {
 	}
 	s := monitored(t, names, web.Access{})
 	s.Await("/", 200, "all <b>40</b>")
-	s.kafka.Advance(8 * 24 * time.Hour)
+	// A sample that spans the jump would date the removal a week too early, so wait for one that follows it.
+	s.kafka.Advance(7*24*time.Hour - 30*time.Second)
+	s.Await("/", 200, "40 groups need attention")
 	_, _ = s.kafka.Admin.DeleteGroups(t.Context(), names...) // unless the broker has got there first
 	if page := s.Await("/", 200, "40 groups have lost their commits"); strings.Count(page.Body, "lost their commits")+strings.Count(page.Body, "lost its commits") != 1 {
 		t.Errorf("got %s", page.Body)
