@@ -2,7 +2,6 @@ package collect
 
 import (
 	"maps"
-	"strings"
 	"sync"
 	"time"
 
@@ -86,7 +85,7 @@ func (r *round) rememberTopic(log *lag.Log) *topicMemory {
 	if t.round != r.rounds {
 		config := r.configs[log.Topic].Value
 		t.id, t.round = log.TopicID, r.rounds
-		t.compacted = strings.Contains(config[cleanupPolicy], "compact")
+		t.compacted = config.Compacts()
 		t.mayBeCompacted = t.compacted || config[cleanupPolicy] == ""
 		t.appendTime, t.tiered = config[timestampType] == "LogAppendTime", config[remoteStorage] == "true"
 	}

@@ -2,7 +2,6 @@ package collect
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"example.com/tidemark/internal/cluster"
@@ -18,7 +17,7 @@ const (
 // leaves a record alone for the compaction lag, and only then starts to count.
 func tombstoneRetention(topic cluster.Config) time.Duration {
 	keep, known := topic.Int(deleteRetention)
-	if !known || !strings.Contains(topic[cleanupPolicy], "compact") {
+	if !known || !topic.Compacts() {
 		return 0
 	}
 	spared, _ := topic.Int(minCompactionLag)
