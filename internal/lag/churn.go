@@ -2,27 +2,10 @@ package lag
 
 import (
 	"hash/fnv"
-	"maps"
 	"slices"
 	"time"
 
 	"example.com/tidemark/internal/timeline"
-)
-
-const (
-	// shortLife is a little over the default max.poll.interval.ms. A member that stays longer has settled in.
-	shortLife = 7 * time.Minute
-	// stormReturns short lives in a row are a storm. A deploy makes one, and its rollback a second.
-	stormReturns = 3
-	// stormRepeats is the same for rebalances in which no member was seen to come or go.
-	stormRepeats = 4
-	// aftermath is how long the rebalances that follow a change of members are put down to it.
-	// A group that stays empty for longer is a job that runs now and then.
-	aftermath = 30 * time.Second
-	// RebalanceSpan is how far back Rebalances.Recent counts.
-	RebalanceSpan = 15 * time.Minute
-	// mostChurn bounds the rebalances and the departed members that are remembered.
-	mostChurn = 256
 )
 
 // Rebalances is how often a group's members have changed, or been assigned anew.
@@ -46,47 +29,26 @@ type Storm struct {
 	ClientID, Host string
 }
 
-// churn follows who comes and goes in one group.
+// churn follows a group's rebalances. Readings show them soon, but miss what happens between two.
+// The group's history misses nothing, but is read seldom, and only its end. So what readings
+// have shown is taken back whenever a history tells of the same time in as much detail.
 type churn struct {
-	known     bool
-	seats     map[string]seat // by member id
-	vacated   []seat
-	changedAt time.Time // when a member last came or went
+	seating
+	// replayedUntil is the time of the last record of history that was taken or passed over.
+	replayedUntil time.Time
+	// unwatched is the seating before readings changed it, which they have done watchedChanges
+	// times since. It is nil if they have not.
+	unwatched      *seating
+	watchedChanges int
+	// stirredAt is when the storm last seemed to come round, with no member seen to.
+	stirredAt time.Time
 
 	// These are as the last rebalance left them.
 	roster, assignment uint64
 	epoch              int32
 	unsettled          bool
 
-	total   int64
-	times   []time.Time
-	repeats run
-	storm   *Storm
-}
-
-// seat is a member, and the short-lived ones on its host that it follows.
-type seat struct {
-	clientID, host string
-	at             time.Time // when it joined, or in vacated when it left; zero if that was not seen
-	emptied        bool      // the group has been empty since it left
-	returns        run
-}
-
-// run counts something that happens again and again.
-type run struct {
-	times       int
-	first, last time.Time
-}
-
-func (r run) next(at time.Time) run {
-	if r.times == 0 {
-		r.first = at
-	}
-	return run{r.times + 1, r.first, at}
-}
-
-func (r run) storm(clientID, host string) *Storm {
-	return &Storm{Times: r.times, Period: r.last.Sub(r.first) / time.Duration(r.times-1), Last: r.last, ClientID: clientID, Host: host}
+	total int64
 }
 
 // rebalancing reports whether the group is between two assignments.
@@ -98,151 +60,84 @@ func (g *GroupState) rebalancing() bool {
 	return false
 }
 
+// Roster lists its members as a history does.
+func (g *GroupState) Roster() []timeline.Member {
+	roster := make([]timeline.Member, len(g.Members))
+	for i, m := range g.Members {
+		roster[i] = timeline.Member{ID: m.ID, ClientID: m.ClientID, Host: m.Host}
+	}
+	return roster
+}
+
+// observe takes a reading. Its history comes last, as it was read after its members.
 func (c *churn) observe(g *GroupState) {
-	if g.MembersErr != nil {
-		return
+	first := !c.known
+	if g.MembersErr == nil {
+		c.watch(g)
 	}
+	switch {
+	case g.Recent != nil && first && len(g.Recent.turnovers) > 0:
+		c.unwatched = new(seating)
+		c.replay(g.Recent)
+	case g.Recent != nil:
+		c.replay(g.Recent)
+	case first && c.known:
+		c.replayedUntil = g.ReadAt
+	}
+}
+
+func (c *churn) watch(g *GroupState) {
 	roster, assignment := fingerprints(g.Members)
-	if !c.known || len(g.Members) != len(c.seats) || slices.ContainsFunc(g.Members, func(m Member) bool { _, ok := c.seats[m.ID]; return !ok }) {
-		members := make([]timeline.Member, len(g.Members))
-		for i, m := range g.Members {
-			members[i] = timeline.Member{ID: m.ID, ClientID: m.ClientID, Host: m.Host}
-		}
-		c.reseat(members, g.ReadAt)
+	steps := max(g.Epoch-c.epoch, 0)
+	reseated := len(g.Members) != len(c.seats) || slices.ContainsFunc(g.Members, func(m Member) bool { _, ok := c.seats[m.ID]; return !ok })
+	rebalanced := !g.rebalancing() && c.roster != 0 && (c.unsettled || steps > 0 || roster != c.roster || assignment != c.assignment)
+	if c.known && (reseated || rebalanced) && c.unwatched == nil {
+		c.unwatched = c.clone()
 	}
-	if g.rebalancing() {
-		c.unsettled = true
+	if c.known && (reseated || rebalanced && !c.unsettled && steps > 0) {
+		c.watchedChanges++
+	}
+	if reseated || !c.known {
+		c.reseat(g.Roster(), g.ReadAt)
+	}
+	if c.unsettled = g.rebalancing(); c.unsettled {
 		return
 	}
-	steps := max(g.Epoch-c.epoch, 0)
-	if c.roster != 0 && (c.unsettled || steps > 0 || roster != c.roster || assignment != c.assignment) {
+	if rebalanced {
 		c.total += int64(max(steps, 1))
 		c.count(g.ReadAt)
 	}
-	c.roster, c.assignment, c.epoch, c.unsettled = roster, assignment, g.Epoch, false
+	// A KIP-848 member keeps its id, so only the epoch shows that it left and came back between two readings.
+	if steps > 1 && roster == c.roster && c.storming(g.ReadAt, closeWatch) {
+		c.stirredAt = g.ReadAt
+	}
+	c.roster, c.assignment, c.epoch = roster, assignment, g.Epoch
 }
 
-// replay takes a rebalance from the group's history.
-func (c *churn) replay(r *timeline.Record) {
-	wasEmpty := len(c.seats) == 0
-	if c.reseat(r.Members, r.At); !wasEmpty || len(r.Members) > 0 {
-		c.count(r.At)
-	}
-}
-
-// adopt takes over what a history shows, which misses nothing between two readings.
-func (c *churn) adopt(told *churn) {
-	if n := len(told.times); n == 0 || len(c.times) > 0 && told.times[n-1].Before(c.times[len(c.times)-1].Add(-aftermath)) {
-		return
-	}
-	storm, repeats, before := c.storm, c.repeats, slices.AppendSeq(slices.Clone(c.vacated), maps.Values(c.seats))
-	c.known, c.seats, c.vacated, c.changedAt, c.times, c.repeats, c.storm = true, told.seats, told.vacated, told.changedAt, told.times, told.repeats, told.storm
-	// The history may be too short to show a storm, so it must not cut short what was counted before.
-	if c.storm == nil || storm != nil && storm.Last.After(c.storm.Last) {
-		c.storm = storm
-	}
-	if repeats.times > c.repeats.times {
-		c.repeats = repeats
-	}
-	before = slices.DeleteFunc(before, func(s seat) bool { return s.returns.times == 0 })
-	for i, s := range c.vacated {
-		c.vacated[i].returns = s.longestRun(before)
-	}
-	for id, s := range c.seats {
-		own := s.returns
-		if s.returns = s.longestRun(before); s.returns != own && s.at.After(s.returns.last) {
-			s.returns = s.returns.next(s.at) // only the history saw it come back
+// replay takes the rebalances of a history that are new, unless readings have shown more.
+func (c *churn) replay(r *Recent) {
+	isNew := func(t turnover) bool { return t.at.After(c.replayedUntil) }
+	if from := slices.IndexFunc(r.turnovers, isNew); from >= 0 && len(r.turnovers)-from >= c.watchedChanges {
+		if c.unwatched != nil {
+			c.seating = *c.unwatched
 		}
-		if c.seats[id] = s; s.returns.times >= stormReturns && (c.storm == nil || s.returns.last.After(c.storm.Last)) {
-			c.storm = s.returns.storm(s.clientID, s.host)
-		}
-	}
-}
-
-// longestRun is the seat's own run of returns, or a longer one of the same client that leads up to it.
-func (s seat) longestRun(earlier []seat) run {
-	longest := s.returns
-	for _, e := range earlier {
-		if e.clientID == s.clientID && e.host == s.host && e.returns.times > longest.times && s.at.Sub(e.returns.last) <= shortLife {
-			longest = e.returns
-		}
-	}
-	return longest
-}
-
-func (c *churn) count(at time.Time) {
-	c.times = slices.DeleteFunc(c.times, func(t time.Time) bool { return at.Sub(t) > RebalanceSpan })
-	c.times = append(c.times[max(len(c.times)+1-mostChurn, 0):], at)
-	if at.Sub(c.changedAt) <= aftermath {
-		return
-	}
-	if at.Sub(c.repeats.last) > shortLife {
-		c.repeats = run{}
-	}
-	if c.repeats = c.repeats.next(at); c.repeats.times >= stormRepeats {
-		var named Storm
-		if c.storm != nil && at.Sub(c.storm.Last) <= shortLife {
-			named = *c.storm
-		}
-		c.storm = c.repeats.storm(named.ClientID, named.Host)
-	}
-}
-
-// reseat notes who has left and who has joined.
-func (c *churn) reseat(members []timeline.Member, at time.Time) {
-	seats := make(map[string]seat, len(members))
-	for _, m := range members {
-		if s, stays := c.seats[m.ID]; stays {
-			seats[m.ID] = s
-		} else if !c.known {
-			seats[m.ID] = seat{clientID: m.ClientID, host: m.Host}
-		}
-	}
-	c.vacated = slices.DeleteFunc(c.vacated, func(s seat) bool { return at.Sub(s.at) > shortLife || s.emptied && at.Sub(s.at) > aftermath })
-	for id, s := range c.seats {
-		if _, stays := seats[id]; !stays {
-			if at.Sub(s.at) > shortLife {
-				s.returns = run{}
+		for at, members := range r.rosters(from) {
+			wasEmpty := len(c.seats) == 0
+			if c.reseat(members, at); !wasEmpty || len(members) > 0 {
+				c.count(at)
 			}
-			s.at, c.changedAt = at, at
-			c.vacated = append(c.vacated[max(len(c.vacated)+1-mostChurn, 0):], s)
 		}
 	}
-	for _, m := range members {
-		if _, stays := seats[m.ID]; !stays {
-			seats[m.ID], c.changedAt = c.join(m, at), at
-		}
+	if c.unwatched, c.watchedChanges = nil, 0; r.until.After(c.replayedUntil) {
+		c.replayedUntil = r.until
 	}
-	for i := range c.vacated {
-		c.vacated[i].emptied = c.vacated[i].emptied || len(members) == 0
-	}
-	c.seats, c.known = seats, true
 }
 
-// join seats a new member in the place of one that left its host. Client ids
-// may be made up at each start, so they only choose among those.
-func (c *churn) join(m timeline.Member, at time.Time) seat {
-	s, best, rank := seat{clientID: m.ClientID, host: m.Host, at: at}, -1, -1
-	for i, left := range c.vacated {
-		fit := left.returns.times
-		if left.clientID == m.ClientID {
-			fit += 1 << 30
-		}
-		if left.host == m.Host && fit > rank {
-			best, rank = i, fit
-		}
-	}
-	if best >= 0 {
-		s.returns = c.vacated[best].returns.next(at)
-		c.vacated = slices.Delete(c.vacated, best, best+1)
-	}
-	if s.returns.times >= stormReturns {
-		c.storm = s.returns.storm(m.ClientID, m.Host)
-	}
-	return s
+// storming reports whether a storm goes on. It is over once it has missed two turns, and been calm for a while.
+func (c *churn) storming(now time.Time, calm time.Duration) bool {
+	return c.storm != nil && min(now.Sub(c.storm.Last), now.Sub(c.stirredAt)) <= max(missedTwo(c.storm.Period), calm)
 }
 
-// report says how things stand. A storm is over once it has missed two turns, and been calm for a while.
 func (c *churn) report(now time.Time, calm time.Duration) Rebalances {
 	r := Rebalances{Total: c.total}
 	for _, t := range c.times {
@@ -250,8 +145,8 @@ func (c *churn) report(now time.Time, calm time.Duration) Rebalances {
 			r.Recent++
 		}
 	}
-	if s := c.storm; s != nil && now.Sub(s.Last) <= max(missedTwo(s.Period), calm) {
-		r.Storm = s
+	if c.storming(now, calm) {
+		r.Storm = c.storm
 	}
 	return r
 }

@@ -83,9 +83,6 @@ func (p *Past) observe(state *GroupState, policy Policy, waitedOut bool) (h Hist
 		step.consumed = 0
 	}
 	p.learn(l, step)
-	if state.Recent != nil {
-		p.churn.adopt(&state.Recent.rebalances)
-	}
 	p.churn.observe(state)
 	h = History{
 		ActiveAt: p.ActiveAt, places: step.places, watched: p.watched, waitedOut: waitedOut, justCommitted: step.advanced,

@@ -1,6 +1,8 @@
 package lag
 
 import (
+	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -25,7 +27,17 @@ type Recent struct {
 	lastCommit  time.Time
 	pauses      Pauses
 	wasUnmanned bool
-	rebalances  churn
+
+	turnovers []turnover
+	members   map[string]bool // by id, after the last of those
+	until     time.Time       // of the last record
+}
+
+// turnover is one rebalance. In the first of a history, all the members join.
+type turnover struct {
+	at     time.Time
+	joined []timeline.Member
+	left   []string // ids, in order
 }
 
 // recentRow is the latest steps of one commit.
@@ -44,12 +56,40 @@ func NewRecent(g *GroupState) *Recent {
 
 // Add takes the group's next record.
 func (r *Recent) Add(record *timeline.Record) {
-	switch record.Fact {
+	switch r.until = record.At; record.Fact {
 	case timeline.Settled:
 		r.wasUnmanned = r.wasUnmanned || len(record.Members) == 0
-		r.rebalances.replay(record)
+		r.addTurnover(record)
 	case timeline.Committed:
 		r.addCommit(record)
+	}
+}
+
+// addTurnover keeps only the difference, as a large group has many rebalances too.
+func (r *Recent) addTurnover(record *timeline.Record) {
+	t := turnover{at: record.At}
+	before := r.members
+	r.members = make(map[string]bool, len(record.Members))
+	for _, m := range record.Members {
+		if r.members[m.ID] = true; !before[m.ID] {
+			t.joined = append(t.joined, m)
+		}
+		delete(before, m.ID)
+	}
+	t.left = slices.Sorted(maps.Keys(before))
+	r.turnovers = append(r.turnovers, t)
+}
+
+// rosters yields the time of each turnover from the given one on, and the members after it.
+func (r *Recent) rosters(from int) iter.Seq2[time.Time, []timeline.Member] {
+	return func(yield func(time.Time, []timeline.Member) bool) {
+		var members []timeline.Member
+		for i, t := range r.turnovers {
+			members = slices.DeleteFunc(members, func(m timeline.Member) bool { _, left := slices.BinarySearch(t.left, m.ID); return left })
+			if members = append(members, t.joined...); i >= from && !yield(t.at, members) {
+				return
+			}
+		}
 	}
 }
 

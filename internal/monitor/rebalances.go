@@ -15,10 +15,7 @@ func (t *groupState) noteMembers(state *lag.GroupState, c *eventLog) {
 	}
 	assignment := hashOfAssignment(state.Members)
 	if assignment != t.assignment || len(t.roster) != t.members {
-		roster := make([]timeline.Member, len(state.Members))
-		for i, m := range state.Members {
-			roster[i] = timeline.Member{ID: m.ID, ClientID: m.ClientID, Host: m.Host}
-		}
+		roster := state.Roster()
 		switch {
 		case t.assignment == 0, t.assignment == assignment:
 		case len(t.roster) != t.members: // the first release stored only their number

@@ -131,12 +131,8 @@ func TestCadence(t *testing.T) {
 	for _, r := range records(t, history) {
 		c.Add(r)
 	}
-	if usual, measured := c.Interval(); usual != 5*time.Minute || measured != 4 || !c.LastCommit.Equal(second(1300)) {
-		t.Errorf("the interval is %v of %d, and the last commit at %v", usual, measured, c.LastCommit)
-	}
-	recent := c.RebalancesSince(second(1))
-	if len(c.Rebalances) != 2 || len(recent) != 1 || timeline.Names(recent[0].Joined) != "c on h" || timeline.Names(recent[0].Left) != "b on h" {
-		t.Errorf("the rebalances are %+v", c.Rebalances)
+	if usual, measured := c.Interval(); usual != 5*time.Minute || measured != 4 {
+		t.Errorf("the interval is %v of %d", usual, measured)
 	}
 }
 

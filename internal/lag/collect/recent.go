@@ -92,6 +92,7 @@ func (r *round) readTail(ctx context.Context, groups []*lag.GroupState, budget i
 		names[i], byName[g.Name] = g.Name, g
 	}
 	tail := offsetslog.Tail{Cluster: r.cluster, Budget: min(budget, r.Budget/16)}
+	tail.Members = func(group string) []timeline.Member { return byName[group].Roster() }
 	read := tail.Replay(ctx, names, func(record *timeline.Record) {
 		g := byName[record.Group]
 		if g.Recent == nil {

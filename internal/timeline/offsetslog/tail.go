@@ -13,12 +13,14 @@ import (
 	"example.com/tidemark/internal/timeline"
 )
 
-// Tail is the latest history of many groups, for timeline.Cadences. It reads their
-// partitions from the end, and stops when it has fetched Budget bytes. It cannot tell
-// a position, and its Coverage says so.
+// Tail is the latest history of many groups. It reads their partitions from the end, and
+// stops when it has fetched Budget bytes. It cannot tell a position, and its Coverage says so.
 type Tail struct {
 	Cluster *cluster.Cluster
 	Budget  int64
+	// Members, if set, returns a group's present members. A KIP-848 member has a record only
+	// when it joins or leaves, so one that has stayed for long has none in a tail.
+	Members func(group string) []timeline.Member
 }
 
 // Replay implements timeline.Source. A group with no record in the part that was read has
@@ -37,12 +39,10 @@ func (t Tail) Replay(ctx context.Context, groups []string, visit func(*timeline.
 		records := slices.DeleteFunc(*kept[name], func(r *kgo.Record) bool { return r.Offset < tail.Value })
 		slices.SortFunc(records, func(a, b *kgo.Record) int { return cmp.Compare(a.Offset, b.Offset) })
 		g := newGroupLog(name, visit)
-		for _, r := range records {
-			if decoded, ok := g.decode(r); ok {
-				g.apply(&decoded, r.Offset, r.Timestamp)
-			}
+		if t.Members != nil {
+			g.seatEarlierMembers(records, t.Members(name))
 		}
-		g.flushMembers()
+		g.replay(records)
 		if len(records) > 0 && errors.Is(tail.Err, cluster.ErrBudget) {
 			tail.Err = nil
 		}
@@ -51,4 +51,34 @@ func (t Tail) Replay(ctx context.Context, groups []string, visit func(*timeline.
 		}
 	}
 	return out
+}
+
+// seatEarlierMembers starts with those who had joined before some records: the present members
+// that they do not name, and all whose first record is their leaving.
+func (g *groupLog) seatEarlierMembers(records []*kgo.Record, present []timeline.Member) {
+	for _, m := range present {
+		g.members[m.ID] = &member{Member: m}
+	}
+	named := map[string]bool{}
+	for _, r := range records {
+		key, _ := cluster.DecodeGroupRecord(r.Key, nil) // replay deals with a bad one
+		id := key.Member.ID
+		if key.Kind != cluster.MemberRecord || named[id] {
+			continue
+		}
+		if named[id] = true; r.Value != nil {
+			delete(g.members, id)
+		} else if g.members[id] == nil {
+			g.members[id] = &member{Member: timeline.Member{ID: id}}
+		}
+	}
+}
+
+func (g *groupLog) replay(records []*kgo.Record) {
+	for _, r := range records {
+		if decoded, ok := g.decode(r); ok {
+			g.apply(&decoded, r.Offset, r.Timestamp)
+		}
+	}
+	g.flushMembers()
 }

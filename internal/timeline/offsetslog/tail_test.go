@@ -37,10 +37,15 @@ func TestATailGivesTheCadenceOfActiveGroupsWithinItsBudget(t *testing.T) {
 		b.Advance(5 * time.Minute)
 		commit("busy", n)
 	}
-	got := timeline.Cadences(t.Context(), offsetslog.Tail{Cluster: c, Budget: 200 << 10}, []string{"busy", "quiet"})
-	usual, measured := got["busy"].Value.Interval()
-	if got["busy"].Err != nil || usual.Truncate(time.Minute) != 5*time.Minute || measured < 5 || b.Now().Sub(got["busy"].Value.LastCommit) > time.Minute {
-		t.Errorf("the busy group: every %v, from %d intervals, last at %v: %v", usual, measured, got["busy"].Value.LastCommit, got["busy"].Err)
+	var cadence timeline.Cadence
+	var last time.Time
+	got := offsetslog.Tail{Cluster: c, Budget: 200 << 10}.Replay(t.Context(), []string{"busy", "quiet"}, func(r *timeline.Record) {
+		cadence.Add(r)
+		last = r.At
+	})
+	usual, measured := cadence.Interval()
+	if got["busy"].Err != nil || usual.Truncate(time.Minute) != 5*time.Minute || measured < 5 || b.Now().Sub(last) > time.Minute {
+		t.Errorf("the busy group: every %v, from %d intervals, last at %v: %v", usual, measured, last, got["busy"].Err)
 	}
 	if !errors.Is(got["quiet"].Err, cluster.ErrBudget) {
 		t.Errorf("the quiet group lies past the budget, but has %+v", got["quiet"])
