@@ -1,6 +1,7 @@
 package history
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	bolt "go.etcd.io/bbolt"
 
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/monitor/history/commits"
@@ -67,6 +69,32 @@ func TestAFlippedBitIsReportedByNameOrDoesNoHarm(t *testing.T) {
 	}
 	if reported == 0 {
 		t.Error("no damage was reported")
+	}
+}
+
+func TestDamageThatBoltWouldFollowForEverIsReported(t *testing.T) {
+	s := quick(t)
+	for i := range 100 {
+		add(t, s, Sample{At: epoch, States: []State{{Group: fmt.Append(nil, "group-", i)}}})
+	}
+	var branch int
+	must(t, s.view(func(tx *bolt.Tx) error {
+		branch = int(tx.Bucket(statesBucket).RootPage())
+		return nil
+	}))
+	must(t, s.Close())
+	for want, spoil := range map[string]func(page []byte){
+		"runs past the end": func(page []byte) { binary.NativeEndian.PutUint32(page[12:], 1<<30) },
+		"is reached twice":  func(page []byte) { binary.NativeEndian.PutUint64(page[24:], uint64(branch)) },
+	} {
+		file, err := os.ReadFile(s.path)
+		must(t, err)
+		spoil(file[branch*os.Getpagesize():])
+		path := filepath.Join(t.TempDir(), "history.db")
+		must(t, os.WriteFile(path, file, 0o600))
+		if _, err := open(path, "cluster-a", MinSize); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), path) {
+			t.Errorf("got %v, want the file's name and %q", err, want)
+		}
 	}
 }
 

@@ -111,6 +111,9 @@ func (s *Store) openFile() (err error) {
 	// It is only read, unless it is empty, so that a monitor starts on a full disk.
 	var empty bool
 	err = s.db.View(func(tx *bolt.Tx) error {
+		if err := verifyPages(tx); err != nil {
+			return damaged(s.path, err)
+		}
 		if name, _ := tx.Cursor().First(); name == nil {
 			empty = true
 			return nil
