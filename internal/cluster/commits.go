@@ -94,13 +94,19 @@ func commitsFrom(g kmsg.OffsetFetchResponseGroup) ([]Commit, error) {
 		count += len(t.Partitions)
 	}
 	commits := slices.Grow([]Commit(nil), count)
-	// Sorting names and numbers apart leaves the last sort nothing to do, which is much quicker.
+	// Kafka answers in no order. Sorting plain numbers is much quicker than sorting commits.
 	slices.SortFunc(g.Topics, func(a, b kmsg.OffsetFetchResponseGroupTopic) int { return cmp.Compare(a.Topic, b.Topic) })
-	for _, t := range g.Topics {
-		first := len(commits)
-		for _, p := range t.Partitions {
-			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
-				return nil, err
+	order, repeated := make([]int64, 0, 128), false
+	for i, t := range g.Topics {
+		order, repeated = order[:0], repeated || i > 0 && t.Topic == g.Topics[i-1].Topic
+		for at := range t.Partitions {
+			order = append(order, int64(t.Partitions[at].Partition)<<32|int64(at))
+		}
+		slices.Sort(order)
+		for _, at := range order {
+			p := &t.Partitions[int32(at)]
+			if p.ErrorCode != 0 {
+				return nil, kerr.ErrorForCode(p.ErrorCode)
 			}
 			if p.Offset >= 0 {
 				commits = append(commits, Commit{
@@ -109,8 +115,9 @@ func commitsFrom(g kmsg.OffsetFetchResponseGroup) ([]Commit, error) {
 				})
 			}
 		}
-		slices.SortFunc(commits[first:], func(a, b Commit) int { return cmp.Compare(a.Partition.ID, b.Partition.ID) })
 	}
-	slices.SortFunc(commits, func(a, b Commit) int { return a.Partition.Compare(b.Partition) })
+	if repeated {
+		slices.SortFunc(commits, func(a, b Commit) int { return a.Partition.Compare(b.Partition) })
+	}
 	return commits, nil
 }

@@ -140,6 +140,11 @@ func classicMember(m kmsg.DescribeGroupsResponseGroupMember, protocolType string
 	}
 	var assignment kmsg.ConsumerMemberAssignment
 	if err := assignment.ReadFrom(m.MemberAssignment); err == nil {
+		count := 0
+		for _, t := range assignment.Topics {
+			count += len(t.Partitions)
+		}
+		member.Assigned = slices.Grow(member.Assigned, count)
 		for _, t := range assignment.Topics {
 			member.Assigned = appendPartitions(member.Assigned, t.Topic, t.Partitions)
 		}

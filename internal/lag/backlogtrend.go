@@ -7,7 +7,7 @@ import "time"
 const surges = 2
 
 // trend is where a row's backlog is heading. It is looked at only when the commit has just moved,
-// so that it does not rise and fall with the commit interval. It never changes.
+// so that it does not rise and fall with the commit interval.
 type trend struct {
 	// from is where the backlog last turned, and peak is the furthest that it has gone since.
 	// low is the backlog at which it last turned up.
@@ -30,9 +30,9 @@ func firstTrend(from, to trendPoint, now time.Time, elapsed time.Duration) *tren
 	return &trend{rising: rising, from: from, peak: to, last: to, fromAge: toMillis(elapsed), lastAt: TimestampOf(now)}
 }
 
-// next turns only on a change that is more than the chance of timing: two readings' worth of records.
+// advance turns only on a change that is more than the chance of timing: two readings' worth of records.
 // A backlog that has not set a new high for some time is level.
-func (t trend) next(p trendPoint, now time.Time, produced int64, level time.Duration) *trend {
+func (t *trend) advance(p trendPoint, now time.Time, produced int64, level time.Duration) {
 	elapsed := now.Sub(t.lastAt.Time())
 	t.fromAge, t.peakAge, t.lowAge = t.fromAge.plus(elapsed), t.peakAge.plus(elapsed), t.lowAge.plus(elapsed)
 	change, noise := p.backlog()-t.peak.backlog(), 2*produced+2
@@ -52,7 +52,6 @@ func (t trend) next(p trendPoint, now time.Time, produced int64, level time.Dura
 		t.higherLows = 0
 	}
 	t.last, t.lastAt = p, TimestampOf(now)
-	return &t
 }
 
 func (t *trend) turnUp(noise int64) {

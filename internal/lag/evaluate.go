@@ -145,9 +145,7 @@ func (j *evaluation) fillRow(i int, r *Row, f *figures) {
 	if p.Committed != NoCommit {
 		r.Committed = &p.Committed
 	}
-	if p.Owner != nil {
-		r.MemberID, r.ClientID, r.Host = &p.Owner.ID, &p.Owner.ClientID, &p.Owner.Host
-	}
+	r.setOwner(p.Owner)
 	if p.Log.Err != nil {
 		r.Verdict, r.Error = Unknown, new(p.Log.Err.Error())
 		return
@@ -187,9 +185,19 @@ func (r *Row) fillWatched(f *figures, s *subject) {
 	}
 }
 
+func (r *Row) setOwner(m *Member) {
+	if m != nil {
+		r.MemberID, r.ClientID, r.Host = &m.ID, &m.ClientID, &m.Host
+	}
+}
+
+func (r *Row) setBounds(log *Log) {
+	r.LogStart, r.LastStable, r.HighWatermark = &log.Start, &log.LastStable, &log.HighWatermark
+}
+
 func (r *Row) fillOffsets(f *figures, p *Position) {
 	log := p.Log
-	r.LogStart, r.LastStable, r.HighWatermark = &log.Start, &log.LastStable, &log.HighWatermark
+	r.setBounds(log)
 	if r.Committed != nil {
 		r.Lag = set(&f.lag, log.HighWatermark-p.Reached())
 	}

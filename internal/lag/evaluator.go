@@ -7,6 +7,7 @@ import "time"
 type Evaluator struct {
 	rows    []Row
 	figures []figures
+	packing []byte
 }
 
 // figures holds what a row points to, and the reading does not have.
@@ -21,11 +22,6 @@ type figures struct {
 func set[T any](place *T, value T) *T {
 	*place = value
 	return place
-}
-
-// Rows judges a group's rows alone.
-func (e *Evaluator) Rows(state *GroupState, rules Rules, history History) []Row {
-	return e.judgeRows(newEvaluation(state, rules, history))
 }
 
 func (e *Evaluator) judgeRows(j *evaluation) []Row {

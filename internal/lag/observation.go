@@ -1,6 +1,7 @@
 package lag
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -8,7 +9,7 @@ import (
 	"example.com/tidemark/internal/cluster"
 )
 
-// Observation is where a group stood at an earlier time. It never changes.
+// Observation is where a group stood at an earlier time.
 type Observation struct {
 	At     time.Time
 	Places []Place // by topic and partition
@@ -69,10 +70,25 @@ func firstOf(old []Place, positions []Position) int {
 		return 1
 	}
 	was, is := old[0].Log, positions[0].Log
-	if order := was.Name().Compare(is.Name()); order != 0 || !was.TopicID.Differs(is.TopicID) {
-		return order
+	if was.same(is) {
+		return 0
 	}
-	return -1
+	return cmp.Or(was.Name().Compare(is.Name()), -1)
+}
+
+// same reports whether two readings are of one log.
+func (l *Log) same(other *Log) bool {
+	return l.Partition == other.Partition && l.Topic == other.Topic && !l.TopicID.Differs(other.TopicID)
+}
+
+// hasRowsOf reports whether no row has come or gone.
+func (o *Observation) hasRowsOf(positions []Position) bool {
+	for i := range min(len(o.Places), len(positions)) {
+		if !o.Places[i].Log.same(positions[i].Log) {
+			return false
+		}
+	}
+	return o.Places != nil && len(o.Places) == len(positions)
 }
 
 // TopicsOf lists the topics of some places, in order.

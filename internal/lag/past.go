@@ -36,7 +36,7 @@ type Past struct {
 	pausedAt time.Duration // on that clock, when the last pause ended
 }
 
-// History is what a group's past adds to the judging of one reading. It never changes.
+// History is what a group's past adds to the judging of one reading. It lasts until the next is observed.
 type History struct {
 	ActiveAt time.Time
 
@@ -101,7 +101,7 @@ func (p *Past) putClockBack(now time.Time) {
 			*t = t.Add(back)
 		}
 	}
-	p.churn, p.Last.Places = churn{total: p.churn.total}, slices.Clone(p.Last.Places)
+	p.churn = churn{total: p.churn.total}
 	for i := range p.Last.Places {
 		p.Last.Places[i].watch.trend = nil
 	}
@@ -186,7 +186,10 @@ type step struct {
 }
 
 func (l *lap) step(last *Observation) step {
-	s := step{places: make([]Place, 0, len(l.Positions))}
+	s := step{places: last.Places[:0]} // each place is read before it is overwritten
+	if !last.hasRowsOf(l.Positions) {
+		s.places = make([]Place, 0, len(l.Positions))
+	}
 	for was, is := range last.Against(l.Positions) {
 		if is.Log == nil {
 			continue

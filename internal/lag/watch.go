@@ -64,6 +64,9 @@ type lap struct {
 	sameOwners       bool          // as when the group was stored
 	jitter           float64       // the part of the lap by which the timing of a commit may be off
 	weight           float32       // of this lap in a rate
+
+	lastOwner     *Member
+	lastOwnerHash uint32
 }
 
 // follow returns a row's watch, given its place at the reading before.
@@ -76,7 +79,7 @@ func (l *lap) follow(was Place, p *Position) rowWatch {
 	if w.restored {
 		w.waited, w.slack, w.restored = 0, w.slack.plus(l.elapsed), false
 		if l.sameOwners && p.Owner != nil {
-			w.owner, w.owners = ownerHash(p.Owner), 1
+			w.owner, w.owners = l.ownerHash(p.Owner), 1
 		}
 	}
 	if moved {
@@ -105,10 +108,7 @@ func (l *lap) followOwner(w *rowWatch, p *Position) {
 	if l.MembersErr != nil {
 		return
 	}
-	var owner uint32
-	if p.Owner != nil {
-		owner = ownerHash(p.Owner)
-	}
+	owner := l.ownerHash(p.Owner)
 	if w.owner != 0 && w.owned.duration() > shortLife {
 		w.owners = 1
 	}
@@ -119,7 +119,16 @@ func (l *lap) followOwner(w *rowWatch, p *Position) {
 	}
 }
 
-func ownerHash(m *Member) uint32 { return uint32(hashOf(m.ID)) | 1 }
+// ownerHash is 0 for no owner. Neighbouring rows mostly have the same one.
+func (l *lap) ownerHash(m *Member) uint32 {
+	if m == nil {
+		return 0
+	}
+	if m != l.lastOwner {
+		l.lastOwner, l.lastOwnerHash = m, uint32(hashOf(m.ID))|1
+	}
+	return l.lastOwnerHash
+}
 
 func (l *lap) lookUpArrival(w *rowWatch, p *Position) {
 	if w.inferred = false; w.waiting == forRecords && p.Committed != NoCommit && p.Next() < p.Log.LastStable {
@@ -186,6 +195,6 @@ func (l *lap) followFlow(w *rowWatch, was Place, p *Position) {
 	case w.trend == nil:
 		w.trend = firstTrend(now, now, l.ReadAt, 0)
 	default:
-		w.trend = w.trend.next(now, l.ReadAt, int64(float64(produced)*l.jitter), 2*l.allowance)
+		w.trend.advance(now, l.ReadAt, int64(float64(produced)*l.jitter), 2*l.allowance)
 	}
 }

@@ -138,7 +138,7 @@ func (t *groupState) fateOfCommits(now time.Time) (timeline.Kind, string) {
 }
 
 // noteVerdict records a change of verdict, and what later samples are judged by.
-func (t *groupState) noteVerdict(g *Group, c *eventLog) {
+func (t *groupState) noteVerdict(g *Group, state *lag.GroupState, c *eventLog) {
 	if !g.Provisional && (t.since.IsZero() || g.Verdict != t.verdict) {
 		c.add(t, c.moment(t).Event(timeline.Verdict, nil, g.Reason)).Verdict = new(g.Verdict)
 		t.verdict, t.since = g.Verdict, c.at.UTC().Truncate(time.Millisecond)
@@ -146,7 +146,7 @@ func (t *groupState) noteVerdict(g *Group, c *eventLog) {
 	if g.Verdict == t.verdict && !t.since.IsZero() {
 		g.Since = new(t.since)
 	}
-	if g.state.CommitsErr == nil {
+	if state.CommitsErr == nil {
 		t.hadUnread, t.expireAt = g.Unreadable || g.Unread == nil || *g.Unread > 0, time.Time{}
 		if g.OffsetsExpireAt != nil {
 			t.expireAt = *g.OffsetsExpireAt

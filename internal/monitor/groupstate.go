@@ -28,7 +28,7 @@ type groupState struct {
 	members    int
 	assignment uint64
 	roster     []timeline.Member
-	settled    []lag.Position // at the last sample with no rebalance under way
+	settled    lag.PackedRows // at the last sample with no rebalance under way
 
 	hadUnread bool          // false if nothing but markers and gaps lay past its commits
 	expireAt  time.Time     // when its commits could first expire, if that was known

@@ -25,7 +25,7 @@ func (k *tracker) addMissing(s *Snapshot, reading *lag.Reading) {
 		if !known {
 			at = s.At.UTC().Truncate(time.Millisecond)
 		}
-		g := &Group{Group: missing, Since: &at, state: &lag.GroupState{Name: missing.Name}}
+		g := &Group{Group: missing, Since: &at}
 		g.Rows, since[g.Name], s.byName[g.Name], s.Groups = nil, at, g, append(s.Groups, g)
 	}
 	if len(since) > 0 {

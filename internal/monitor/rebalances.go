@@ -10,7 +10,7 @@ import (
 
 // noteMembers waits for a rebalance to end, since its steps are of no interest.
 func (t *groupState) noteMembers(state *lag.GroupState, c *eventLog) {
-	if state.MembersErr != nil || (state.State != "Stable" && state.State != "Empty") {
+	if !isSettled(state) {
 		return
 	}
 	assignment := hashOfAssignment(state.Members)
@@ -21,11 +21,14 @@ func (t *groupState) noteMembers(state *lag.GroupState, c *eventLog) {
 		case len(t.roster) != t.members: // the first release stored only their number
 			c.add(t, c.moment(t).Event(timeline.Rebalance, nil, "It rebalanced, and now has "+text.Plural(len(roster), "member")+"."))
 		default:
-			c.add(t, c.moment(t).Rebalance(t.roster, roster, repeats(t.settled, state)))
+			c.add(t, c.moment(t).Rebalance(t.roster, roster, repeats(t.settled.Positions(), state)))
 		}
 		t.members, t.assignment, t.roster = len(roster), assignment, roster
 	}
-	t.settled = state.Positions
+}
+
+func isSettled(state *lag.GroupState) bool {
+	return state.MembersErr == nil && (state.State == "Stable" || state.State == "Empty")
 }
 
 // repeats bounds what is read again on the partitions of the members that have left: none

@@ -113,10 +113,7 @@ type Group struct {
 	// Spark is its time lag in the latest samples, oldest first; NaN if unknown.
 	Spark []float32 `json:"-"`
 
-	whole   lag.Whole
-	state   *lag.GroupState
-	rules   lag.Rules
-	history lag.History
+	rows lag.PackedRows
 }
 
 // OnTopic returns the group's figures and verdict on one topic.
@@ -125,13 +122,12 @@ func (g *Group) OnTopic(topic string) lag.Group {
 	return whole.Group.OnTopic(topic)
 }
 
-// WithRows returns the group with its rows. They are worked out on each call,
-// since keeping them would take five times the memory of all the rest.
+// WithRows returns the group with its rows, which are kept packed.
 func (g *Group) WithRows() Group {
 	full := *g
-	full.Rows = g.RowsIn(new(lag.Evaluator))
+	full.Rows = g.RowsIn(new(lag.RowBuffer))
 	return full
 }
 
-// RowsIn is for going through many groups. The rows last until the evaluator's next use.
-func (g *Group) RowsIn(e *lag.Evaluator) []lag.Row { return e.Rows(g.state, g.rules, g.history) }
+// RowsIn is for going through many groups. The rows last until the buffer's next use.
+func (g *Group) RowsIn(b *lag.RowBuffer) []lag.Row { return g.rows.Unpack(b) }

@@ -15,19 +15,31 @@ func (t *groupState) stored() history.State {
 		Unread: t.hadUnread, ExpireAt: t.expireAt, LostTotal: t.lostTotal, Loss: t.loss, Expiry: t.expiry, Gone: t.gone,
 		Roster: t.roster, Watch: t.watch, Skips: t.skips, SkippedTotal: t.skippedTotal, MaybeSkippedTotal: t.maybeSkippedTotal,
 	}
-	for _, p := range t.past.Last.Places {
-		if n := len(state.Topics); n == 0 || state.Topics[n-1].Topic != p.Log.Topic {
-			state.Topics = append(state.Topics, history.Offsets{Topic: p.Log.Topic, TopicID: p.Log.TopicID[:]})
+	for places := t.past.Last.Places; len(places) > 0; {
+		n := 1
+		for n < len(places) && places[n].Log.Topic == places[0].Log.Topic {
+			n++
 		}
-		start := p.Log.Start
-		if p.Log.Err != nil {
-			start = -1
-		}
-		o := &state.Topics[len(state.Topics)-1]
-		o.Partitions, o.Committed = append(o.Partitions, p.Log.Partition), append(o.Committed, p.Committed)
-		o.Start, o.End = append(o.Start, start), append(o.End, p.Log.HighWatermark)
+		state.Topics, places = append(state.Topics, inColumns(places[:n])), places[n:]
 	}
 	return state
+}
+
+// inColumns takes the places on one topic.
+func inColumns(places []lag.Place) history.Offsets {
+	n, first := len(places), places[0].Log
+	o := history.Offsets{
+		Topic: first.Topic, TopicID: first.TopicID[:],
+		Partitions: make([]int32, n), Committed: make([]int64, n), Start: make([]int64, n), End: make([]int64, n),
+	}
+	for i := range places {
+		p := &places[i]
+		o.Partitions[i], o.Committed[i], o.Start[i], o.End[i] = p.Log.Partition, p.Committed, p.Log.Start, p.Log.HighWatermark
+		if p.Log.Err != nil {
+			o.Start[i] = -1
+		}
+	}
+	return o
 }
 
 var errNeverRead = errors.New("it was never read")

@@ -80,11 +80,7 @@ func (k *tracker) enter(s *Snapshot, c *eventLog) history.Sample {
 			k.drop(state.Name)
 			continue
 		}
-		g := k.group(state, c)
-		s.byName[g.Name] = g
-		sample.Points[g.Name] = history.Point{
-			Lag: g.whole.Lag, Unread: g.whole.Unread, UnreadExact: g.UnreadExact, TimeLag: g.whole.TimeLag, TimeLagExact: g.TimeLagExact, Verdict: g.Verdict,
-		}
+		s.byName[state.Name], sample.Points[state.Name] = k.group(state, c)
 	}
 	s.Groups = slices.SortedFunc(maps.Values(s.byName), func(a, b *Group) int { return lag.WorstFirst(&a.Group, &b.Group) })
 	sample.States = k.settle(s, reading, c)
@@ -138,23 +134,28 @@ func (k *tracker) drop(name string) {
 	k.forget = append(k.forget, name)
 }
 
-func (k *tracker) group(state *lag.GroupState, c *eventLog) *Group {
+func (k *tracker) group(state *lag.GroupState, c *eventLog) (*Group, history.Point) {
 	t := k.groups[state.Name]
 	if t == nil {
 		t = &groupState{name: state.Name, firstSeen: c.at, changed: true}
 		k.groups[state.Name] = t
 	}
 	t.distrustCarriedOver(state, c.reading)
-	g := &Group{state: state, rules: k.opts.rules()}
+	rules, past := k.opts.rules(), lag.History{}
 	if state.CommitsErr == nil {
-		g.history = t.observe(state, g.rules, c)
+		past = t.observe(state, rules, c)
 	}
-	g.Group = k.evaluator.Group(state, g.rules, g.history)
-	g.whole = g.Whole()
-	g.Rates, g.Outlook, g.Partitions, g.Rows = g.Trend.Rates, g.Trend.Outlook, len(g.Rows), nil
-	t.noteVerdict(g, c)
-	t.addSpark(g.whole.TimeLag)
+	g := &Group{Group: k.evaluator.Group(state, rules, past)}
+	whole := g.Whole()
+	g.Rates, g.Outlook, g.Partitions = g.Trend.Rates, g.Trend.Outlook, len(g.Rows)
+	if g.Rows, g.rows = nil, k.evaluator.Pack(state); state.CommitsErr == nil && isSettled(state) {
+		t.settled = g.rows
+	}
+	t.noteVerdict(g, state, c)
+	t.addSpark(whole.TimeLag)
 	g.Topics, g.Spark, g.LostTotal = t.topics, t.spark, t.lostTotal
 	g.Skips, g.SkippedTotal, g.MaybeSkippedTotal = t.skips, t.skippedTotal, t.maybeSkippedTotal
-	return g
+	return g, history.Point{
+		Lag: whole.Lag, Unread: whole.Unread, UnreadExact: g.UnreadExact, TimeLag: whole.TimeLag, TimeLagExact: g.TimeLagExact, Verdict: g.Verdict,
+	}
 }

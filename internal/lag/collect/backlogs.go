@@ -3,7 +3,6 @@ package collect
 import (
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"slices"
 	"time"
 
@@ -14,32 +13,27 @@ import (
 	"example.com/tidemark/internal/lag/timeindex"
 )
 
-// knownBacklog is a backlog up to an offset. Once published, a backlog never changes.
+// knownBacklog is a backlog that was read in an earlier round, from start up to until.
 type knownBacklog struct {
-	backlog *lag.Backlog
-	until   int64
-	trusted int64 // until then, in Unix milliseconds
-	pending int32 // its place among the round's, or -1
-	// groups sums short hashes of the groups that stand there, and stood those of the last round.
-	groups, stood uint8
-	known         bool // there was a backlog there in the last round
+	lag.Backlog
+	start, until int64
+	trusted      int64 // until then, in Unix milliseconds
 }
 
-// still reports whether the same groups stood at a backlog in the last round, or there was no such round.
-func (d *dating) still(p *pending) bool { return d.interval == 0 || p.known && p.groups == p.stood }
-
-// pending is a backlog that records must be read for: from its start, or from where it had
-// ended. Until they are, its count is a difference of offsets.
+// pending is one backlog in a round. Records may have to be read for it: from its start, or
+// from where it had ended. Until they are, its count is a difference of offsets.
 type pending struct {
-	*knownBacklog
-	memory *logMemory
-	from   int64
+	backlog *lag.Backlog
+	memory  *logMemory
+	from    int64
+	trusted int64
 	// span is what the index tells of its first record, while that is undated.
 	span timeindex.Range
 
 	whole   bool // from is its start
+	still   bool // the same groups stood there in the last round, or there was no such round
 	undated bool // its first record is still to be found
-	asked   bool // a scan of this round has had its turn at it
+	asked   bool // a scan of this round has had its turn at it, or it needs none
 	decides bool // some group's time lag or verdict hangs on it
 	remote  bool // its first record is in remote storage
 }
@@ -48,93 +42,24 @@ func (p *pending) position() cluster.Position {
 	return cluster.Position{Partition: p.memory.log.Name(), Offset: p.from}
 }
 
-// planBacklogs gives each position its backlog, and returns the work that must still fill some of them.
-func (r *round) planBacklogs() *dating {
-	d := &dating{round: r, left: r.backlogBudget(), searches: int(searchBudget * r.share), groups: make([]groupRows, len(r.groups))}
-	unread := func(p *lag.Position) bool { return p.Log.Err == nil && p.Next() < p.Log.LastStable }
-	memories, starts, total := make(map[*lag.Log]*logMemory, len(r.logs)), make(map[*lag.Log]*[]int64, len(r.logs)), 0
-	for p, m := range r.logs {
-		if log := r.current[p]; log.Err == nil {
-			memories[log], starts[log] = m, new(make([]int64, 0, len(m.starts)))
-		}
-	}
-	for _, g := range r.groups {
-		for i := range g.Positions {
-			if p := &g.Positions[i]; unread(p) {
-				list := starts[p.Log]
-				*list = append(*list, p.Next())
-			}
-		}
-	}
-	for log, m := range memories {
-		slices.Sort(*starts[log])
-		total += m.moveTo(slices.Compact(*starts[log]), r.at)
-	}
-	d.pending = make([]pending, 0, total)
-	for _, m := range memories {
-		d.renew(m)
-	}
-	for n, g := range r.groups {
-		hash := uint8(crc32.ChecksumIEEE([]byte(g.Name)))
-		for i := range g.Positions {
-			if p := &g.Positions[i]; unread(p) {
-				m := memories[p.Log]
-				at, _ := slices.BinarySearch(m.starts, p.Next())
-				p.Backlog = m.backlogs[at].backlog
-				m.backlogs[at].groups += hash
-				d.groups[n].add(p, &m.backlogs[at], len(g.Positions)-i)
-			}
-		}
-	}
-	return d
-}
+func (p *pending) until() int64 { return p.memory.log.LastStable }
 
-// moveTo keeps the backlogs at which groups still stand, and counts those that need a read.
-func (m *logMemory) moveTo(starts []int64, now time.Time) (stale int) {
-	backlogs := make([]knownBacklog, len(starts))
-	for i, start := range starts {
-		if was, found := slices.BinarySearch(m.starts, start); found {
-			backlogs[i] = m.backlogs[was]
-			backlogs[i].known, backlogs[i].stood, backlogs[i].groups = true, backlogs[i].groups, 0
-		}
-		backlogs[i].pending = -1
-		if now.UnixMilli() >= backlogs[i].trusted || backlogs[i].until != m.log.LastStable {
-			stale++
-		}
+// renew starts a backlog from what is known of it, if anything, and stretches it to the log's end.
+func (p *pending) renew(known *knownBacklog, now int64) {
+	b := p.backlog
+	if known != nil && now < known.trusted {
+		*b, p.from, p.trusted = known.Backlog, known.until, known.trusted
+	} else {
+		b.CountExact, p.whole = true, true
 	}
-	m.starts, m.backlogs = starts, backlogs
-	m.index.Trim(starts, now.UnixMilli())
-	return stale
-}
-
-// renew stretches a log's backlogs to its end, and notes those that records must be read for.
-func (d *dating) renew(m *logMemory) {
-	first, end := len(d.pending), m.log.LastStable
-	m.changed = true
-	for i := range m.backlogs {
-		known := &m.backlogs[i]
-		p := pending{knownBacklog: known, memory: m, from: known.until}
-		switch {
-		case d.now() >= known.trusted:
-			p.from, p.whole, known.backlog = m.starts[i], true, &lag.Backlog{CountExact: true}
-		case p.from == end:
-			continue
-		default:
-			known.backlog = new(*known.backlog)
-		}
-		b := known.backlog
-		countable := b.CountExact
-		p.undated, known.until = b.Count == 0, end
-		b.Count, b.CountExact = b.Count+end-p.from, false
-		if p.undated {
-			p.obstruct(cluster.ErrBudget)
-		}
-		if countable {
-			known.pending, d.pending = int32(len(d.pending)), append(d.pending, p)
-		}
+	if p.asked = p.from == p.until(); p.asked {
+		return
 	}
-	if len(d.pending) > first {
-		d.logs = append(d.logs, &logWork{logMemory: m, pending: d.pending[first:]})
+	p.undated = b.Count == 0
+	p.asked = !b.CountExact && !p.undated // what is added to an upper bound is not worth counting
+	b.Count, b.CountExact = b.Count+p.until()-p.from, false
+	if p.undated {
+		b.Obstacle, b.Err = lag.OverBudget, cluster.ErrBudget
 	}
 }
 
@@ -159,7 +84,7 @@ func (p *pending) absorb(got cluster.Backlog, now time.Time) {
 		return
 	}
 	if p.undated || got.Exact {
-		b.Count, b.CountExact, p.asked = b.Count-(p.until-p.from)+got.Count, got.Exact, true
+		b.Count, b.CountExact, p.asked = b.Count-(p.until()-p.from)+got.Count, got.Exact, true
 	}
 	if !p.undated {
 		return
@@ -176,13 +101,21 @@ func (p *pending) absorb(got cluster.Backlog, now time.Time) {
 	}
 }
 
-// settle says for how long the backlog may be used again.
-func (p *pending) settle(now time.Time) {
-	switch b := p.backlog; {
-	case p.undated || b.Obstacle == lag.ReadFailed:
-		p.trusted = 0
-	case !b.CountExact || p.memory.topic.compacted:
-		p.trusted = min(p.trusted, now.Add(trustShort).UnixMilli())
+// keep remembers the log's backlogs that may be used again, and for how long.
+func (l *logWork) keep(now time.Time) {
+	l.known = l.known[:0]
+	for i := range l.pending {
+		p := &l.pending[i]
+		if p.undated || p.backlog.Obstacle == lag.ReadFailed {
+			continue
+		}
+		if !p.backlog.CountExact || l.topic.compacted {
+			p.trusted = min(p.trusted, now.Add(trustShort).UnixMilli())
+		}
+		l.known = append(l.known, knownBacklog{*p.backlog, l.starts[i], p.until(), p.trusted})
+	}
+	if len(l.known) < cap(l.known)/2 {
+		l.known = slices.Clone(l.known)
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 func (r *round) readCapacity(ctx context.Context) {
 	var limited []cluster.Partition
 	for p, m := range r.logs {
-		if len(m.backlogs) > 0 && r.sizeLimits[p.Topic] > 0 {
+		if len(m.starts) > 0 && r.sizeLimits[p.Topic] > 0 {
 			limited = append(limited, p)
 		}
 	}

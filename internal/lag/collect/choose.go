@@ -23,8 +23,8 @@ func (d *dating) readWhatMatters(ctx context.Context) {
 	for pass := range 3 { // a read may show that another row is the oldest
 		d.rank()
 		oldest := d.oldestOfEachGroup(readable)
-		moving := slices.DeleteFunc(slices.Clone(oldest), d.still)
-		still, spent := slices.DeleteFunc(oldest, func(p *pending) bool { return !d.still(p) }), d.spent
+		moving := slices.DeleteFunc(slices.Clone(oldest), func(p *pending) bool { return p.still })
+		still, spent := slices.DeleteFunc(oldest, func(p *pending) bool { return !p.still }), d.spent
 		d.scan(ctx, still, cluster.Scan{Budget: d.left})
 		learnt := d.spent > spent
 		if pass == 0 {
@@ -35,7 +35,7 @@ func (d *dating) readWhatMatters(ctx context.Context) {
 		}
 	}
 	d.scan(ctx, d.affordable(d.inTurns(func(p *pending) bool { return readable(p) && d.disordered(p) })), cluster.Scan{Budget: d.left})
-	d.scan(ctx, d.affordable(d.inTurns(func(p *pending) bool { return !p.remote && d.still(p) })), cluster.Scan{Budget: d.left, Count: true})
+	d.scan(ctx, d.affordable(d.inTurns(func(p *pending) bool { return !p.remote && p.still })), cluster.Scan{Budget: d.left, Count: true})
 }
 
 // affordable cuts a list down to what the budget might cover, which keeps a scan small.
@@ -56,7 +56,7 @@ func (d *dating) oneOfEachUnsampledTopic() []*pending {
 
 // unsearchable reports whether only reading can date a backlog, or tell that it is one.
 func (d *dating) unsearchable(p *pending) bool {
-	return p.span.From == 0 || p.until-p.from <= shortTail && p.span.From < d.now()-d.MaxTimeLag.Milliseconds()/2
+	return p.span.From == 0 || p.until()-p.from <= shortTail && p.span.From < d.now-d.MaxTimeLag.Milliseconds()/2
 }
 
 // disordered reports whether the topic's timestamps stray by more than an estimate may.
@@ -70,7 +70,7 @@ func (d *dating) oldestOfEachGroup(match func(*pending) bool) (picks []*pending)
 	for _, g := range rotate(d.groups, d.rounds) {
 		var pick *pending
 		oldest := d.oldestRead(g)
-		for _, i := range g.pending {
+		for _, i := range g {
 			if p := &d.pending[i]; !p.asked && match(p) {
 				if at := max(p.span.Estimate(d.tolerance(p)), 1); oldest == 0 || at < oldest {
 					pick, oldest = p, at

@@ -109,6 +109,7 @@ type round struct {
 	sizeLimits  map[string]int64                          // retention.bytes, by topic
 	configs     map[string]cluster.Result[cluster.Config] // by topic
 	gaps, notes errorSet
+	sawPurge    bool // records were deleted between the reading of a log's bounds and a fetch
 }
 
 type group struct {

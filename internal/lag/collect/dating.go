@@ -3,7 +3,10 @@ package collect
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/lag"
@@ -17,7 +20,8 @@ type dating struct {
 	*round
 	pending []pending
 	logs    []*logWork
-	groups  []groupRows
+	groups  [][]int32 // the backlogs of each group's rows that have a commit
+	now     int64
 
 	left, spent int64 // bytes
 	ranked      bool  // nothing was learnt since the last ranking
@@ -38,24 +42,6 @@ type logWork struct {
 	searchRemote bool          // its searches may go to remote storage
 }
 
-// groupRows is the rows of one group that have a commit and a backlog.
-type groupRows struct {
-	pending []int32
-	oldest  int64 // the timestamp of the oldest record that is remembered, or 0
-}
-
-func (g *groupRows) add(p *lag.Position, known *knownBacklog, room int) {
-	switch {
-	case p.Committed == lag.NoCommit:
-	case known.pending >= 0 && g.pending == nil:
-		g.pending = append(make([]int32, 0, room), known.pending)
-	case known.pending >= 0:
-		g.pending = append(g.pending, known.pending)
-	case known.backlog.OldestExact:
-		g.oldest = older(g.oldest, known.backlog.Oldest.UnixMilli())
-	}
-}
-
 // older returns the earlier of two timestamps, of which 0 is none.
 func older(a, b int64) int64 {
 	if a == 0 || b != 0 && b < a {
@@ -63,8 +49,6 @@ func older(a, b int64) int64 {
 	}
 	return a
 }
-
-func (d *dating) now() int64 { return d.at.UnixMilli() }
 
 // complete counts and dates the backlogs, as far as the budgets and the time allow.
 func (d *dating) complete(ctx context.Context) {
@@ -84,8 +68,8 @@ func (d *dating) complete(ctx context.Context) {
 		d.search(ctx) // a row that was read may have turned out not to be its group's oldest
 		d.estimate()
 	}
-	for i := range d.pending {
-		d.pending[i].settle(d.at)
+	for _, log := range d.logs {
+		log.keep(d.at)
 	}
 }
 
@@ -154,10 +138,7 @@ func (d *dating) inTurns(match func(*pending) bool) (turns []*pending) {
 		}
 		return wanted
 	}
-	var queues [][]int32
-	for _, g := range rotate(d.groups, d.rounds) {
-		queues = append(queues, g.pending)
-	}
+	queues := slices.Clone(rotate(d.groups, d.rounds))
 	for len(queues) > 0 {
 		rest := queues[:0]
 		for _, queue := range queues {
@@ -190,12 +171,13 @@ func (d *dating) scan(ctx context.Context, reads []*pending, scan cluster.Scan) 
 	scan.From, scan.Until = make([]cluster.Position, len(reads)), map[cluster.Partition]int64{}
 	for i, p := range reads {
 		scan.From[i] = p.position()
-		scan.Until[scan.From[i].Partition] = p.until
+		scan.Until[scan.From[i].Partition] = p.until()
 	}
 	scanned := d.fetch(ctx, scan)
 	failed := map[*logMemory]error{}
 	for _, p := range reads {
 		got := scanned[p.position()]
+		d.sawPurge = d.sawPurge || errors.Is(got.Err, kerr.OffsetOutOfRange)
 		switch {
 		case refused(got.Err) || errors.Is(got.Err, cluster.ErrBatchTooLarge):
 			p.memory.refusal, p.memory.refusedAt, failed[p.memory] = got.Err, d.at, got.Err
@@ -232,7 +214,7 @@ func (d *dating) fetch(ctx context.Context, scan cluster.Scan) map[cluster.Posit
 // estimate dates the backlogs whose first record was not read.
 func (d *dating) estimate() {
 	d.rank()
-	late := d.now() - d.MaxTimeLag.Milliseconds()
+	late := d.now - d.MaxTimeLag.Milliseconds()
 	for _, log := range d.logs {
 		var disordered, bounded bool
 		for i := range log.pending {

@@ -23,7 +23,9 @@ type evidenceMemory struct {
 // addEvidence completes a reading with what keeps the judge from a false verdict.
 func (r *round) addEvidence(ctx context.Context, reading *lag.Reading, withHistory bool) *lag.Reading {
 	reading.At, reading.AllGroups = r.at, len(r.named) == 0 && !r.PicksSome
-	r.readPurgedAgain(ctx, reading)
+	if r.sawPurge {
+		r.readPurgedAgain(ctx, reading)
+	}
 	var due []*lag.GroupState
 	if withHistory {
 		due = r.dueForHistory(reading.Groups)
@@ -86,6 +88,9 @@ func (r *round) undated(p *lag.Position) bool {
 // dateByLaterRecords looks behind a first record that has no usable time: it arrived no later than any
 // that follows it. It fetches only for groups that are due, since watching soon takes over.
 func (r *round) dateByLaterRecords(ctx context.Context, groups []lag.GroupState, due []*lag.GroupState) {
+	if len(due)+len(r.later) == 0 {
+		return
+	}
 	probes := map[cluster.Position][]cluster.Position{}
 	scan := cluster.Scan{Until: map[cluster.Partition]int64{}, Budget: min(r.Budget, DefaultBudget) / 16}
 	for _, g := range due {

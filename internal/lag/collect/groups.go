@@ -90,7 +90,10 @@ func (r *round) newGroup(name string, listed cluster.ListedGroup, d cluster.Resu
 			MembersErr: d.Err, CommitsErr: commits.Err,
 		},
 		coordinator: d.Value.Coordinator.ID,
-		commits:     slices.DeleteFunc(commits.Value, func(c cluster.Commit) bool { return !r.wants(c.Partition.Topic) }),
+		commits:     commits.Value,
+	}
+	if r.filtersTopics() {
+		g.commits = slices.DeleteFunc(g.commits, func(c cluster.Commit) bool { return !r.wants(c.Partition.Topic) })
 	}
 	if commits.Err != nil {
 		r.gaps.add("cannot read", "group", name, commits.Err)
@@ -115,12 +118,11 @@ func memberFrom(m cluster.Member) lag.Member {
 	if !m.Opaque {
 		member.Assignment = []lag.Assignment{}
 	}
+	ids, first := make([]int32, len(m.Assigned)), 0
 	for i, p := range m.Assigned {
-		if i == 0 || p.Topic != m.Assigned[i-1].Topic {
-			member.Assignment = append(member.Assignment, lag.Assignment{Topic: p.Topic})
+		if ids[i] = p.ID; i+1 == len(ids) || p.Topic != m.Assigned[i+1].Topic {
+			member.Assignment, first = append(member.Assignment, lag.Assignment{Topic: p.Topic, Partitions: ids[first : i+1 : i+1]}), i+1
 		}
-		last := &member.Assignment[len(member.Assignment)-1]
-		last.Partitions = append(last.Partitions, p.ID)
 	}
 	return member
 }
@@ -128,7 +130,7 @@ func memberFrom(m cluster.Member) lag.Member {
 // keepReaders applies the topic filter. A group that could not be read stays,
 // since it may be a reader.
 func (r *round) keepReaders() {
-	if len(r.Topics) == 0 && r.PickTopic == nil {
+	if !r.filtersTopics() {
 		return
 	}
 	read := map[string]bool{}
@@ -173,6 +175,8 @@ func (r *round) topicsOf(g *group) []string {
 	slices.Sort(topics)
 	return slices.Compact(topics)
 }
+
+func (r *round) filtersTopics() bool { return len(r.Topics) > 0 || r.PickTopic != nil }
 
 func (r *round) wants(topic string) bool {
 	if r.PickTopic == nil {

@@ -50,6 +50,9 @@ type layout struct {
 	*round
 	rows []lag.Position
 	runs map[string]run
+	// Rows are asked for topic by topic, so the last run is most often the next.
+	lastTopic string
+	lastRun   run
 	// strays finds the rows on partitions that the metadata lacks.
 	strays map[cluster.Partition]int
 }
@@ -78,8 +81,11 @@ func (l *layout) fill(g *group) []lag.Position {
 }
 
 func (l *layout) row(p cluster.Partition) *lag.Position {
-	if r := l.runs[p.Topic]; p.ID >= 0 && int(p.ID) < r.length {
-		return &l.rows[r.first+int(p.ID)]
+	if p.Topic != l.lastTopic {
+		l.lastTopic, l.lastRun = p.Topic, l.runs[p.Topic]
+	}
+	if p.ID >= 0 && int(p.ID) < l.lastRun.length {
+		return &l.rows[l.lastRun.first+int(p.ID)]
 	}
 	if l.strays == nil {
 		l.strays = map[cluster.Partition]int{}

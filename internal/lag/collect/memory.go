@@ -24,8 +24,9 @@ type logMemory struct {
 	round  int       // the last in which a group had a row on it
 	topic  *topicMemory
 
-	starts   []int64        // where its groups' backlogs start, in order
-	backlogs []knownBacklog // and those backlogs
+	starts []int64        // where its groups' backlogs start, in order
+	stood  []uint8        // for each, the sum of short hashes of those groups
+	known  []knownBacklog // those that may be used again
 
 	index     timeindex.Index
 	changed   bool      // since spans were last taken from it

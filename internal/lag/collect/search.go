@@ -31,14 +31,14 @@ const (
 // tolerance is how close a backlog's estimate should be. Between readings a figure goes
 // stale by an interval anyway, so only one that matters and stands still gets closer than that.
 func (d *dating) tolerance(p *pending) timeindex.Tolerance {
-	t := timeindex.Tolerance{Share: laterRowShare, Least: leastMillis, Now: d.now()}
+	t := timeindex.Tolerance{Share: laterRowShare, Least: leastMillis, Now: d.now}
 	switch {
 	case p.decides:
 		t.Share = decidingShare
 	case d.interval == 0:
 		t.Share = firstRowShare
 	}
-	if !p.decides || !d.still(p) {
+	if !p.decides || !p.still {
 		t.Least = max(t.Least, min(d.interval*3/4, d.MaxTimeLag/4).Milliseconds())
 	}
 	return t
@@ -51,7 +51,7 @@ func (d *dating) rank() {
 		return
 	}
 	d.ranked = true
-	now := d.now()
+	now := d.now
 	for _, log := range d.logs {
 		shape, late, atRisk := log.shape(), now-d.MaxTimeLag.Milliseconds(), now-(log.log.Retention*3/4).Milliseconds()
 		for i := range log.pending {
@@ -67,13 +67,13 @@ func (d *dating) rank() {
 	near := timeindex.Tolerance{Share: decidingShare, Least: leastMillis, Now: now}
 	for _, g := range d.groups {
 		oldest := d.oldestRead(g)
-		for _, i := range g.pending {
+		for _, i := range g {
 			if p := &d.pending[i]; p.undated {
 				oldest = older(oldest, p.span.To)
 			}
 		}
 		oldest -= near.Of(oldest)
-		for _, i := range g.pending {
+		for _, i := range g {
 			if p := &d.pending[i]; p.undated && p.span.From < oldest {
 				p.decides = true
 			}
@@ -82,9 +82,8 @@ func (d *dating) rank() {
 }
 
 // oldestRead is the timestamp of the oldest of a group's first records that were read, or 0.
-func (d *dating) oldestRead(g groupRows) int64 {
-	oldest := g.oldest
-	for _, i := range g.pending {
+func (d *dating) oldestRead(g []int32) (oldest int64) {
+	for _, i := range g {
 		if p := &d.pending[i]; !p.undated && p.backlog.OldestExact {
 			oldest = older(oldest, p.backlog.Oldest.UnixMilli())
 		}
@@ -159,7 +158,7 @@ func (d *dating) nextSearch(p *pending, tolerance timeindex.Tolerance, log *logW
 	case p.remote && !log.searchRemote: // this proves a bound, and is the earliest that the broker's own disk can answer
 		return log.localTime + 1, log.localTime > 0 && p.span.NotAfter == 0 && !log.bounded
 	case !p.remote && p.span.From == 0 && !p.span.Hidden && log.localStart > log.log.Start: // back from the end, as the start is remote
-		return max(d.now()-4*max(d.now()-p.span.To, 15_000), log.localTime+1), p.span.To > log.localTime
+		return max(d.now-4*max(d.now-p.span.To, 15_000), log.localTime+1), p.span.To > log.localTime
 	}
 	// A coarse search serves many rows at once, and shows which of them decide.
 	coarse := tolerance

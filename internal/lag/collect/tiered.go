@@ -96,12 +96,12 @@ func (d *dating) readRemote(ctx context.Context) {
 	}
 	unread := func(i int32) float64 {
 		p := &d.pending[i]
-		return float64(p.until-p.from) / float64(p.until-p.memory.log.Start)
+		return float64(p.until()-p.from) / float64(p.until()-p.memory.log.Start)
 	}
 	groups := 0
 	for _, g := range d.groups {
-		if slices.ContainsFunc(g.pending, func(i int32) bool { return wanted(&d.pending[i]) }) {
-			slices.SortStableFunc(g.pending, func(a, b int32) int { return cmp.Compare(unread(b), unread(a)) })
+		if slices.ContainsFunc(g, func(i int32) bool { return wanted(&d.pending[i]) }) {
+			slices.SortStableFunc(g, func(a, b int32) int { return cmp.Compare(unread(b), unread(a)) })
 			groups++
 		}
 	}

@@ -78,9 +78,9 @@ func (t *table) collect(groups []*monitor.Group) (runs []run) {
 	for i := range t.rows {
 		t.rows[i].values, owners = make([]float64, 0, total), owners || t.rows[i].labels.member
 	}
-	var evaluator lag.Evaluator
+	var buffer lag.RowBuffer
 	for _, g := range groups {
-		rows := g.RowsIn(&evaluator)
+		rows := g.RowsIn(&buffer)
 		addFolded(t.groups, rows)
 		for len(rows) > 0 {
 			n := 1

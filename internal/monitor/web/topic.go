@@ -18,11 +18,11 @@ type topicView struct {
 }
 
 // verdictsByTopic calls visit with the group's verdict on each of its topics. Only a troubled group's rows are worked out.
-func verdictsByTopic(g *monitor.Group, e *lag.Evaluator, visit func(topic string, v lag.Verdict)) {
+func verdictsByTopic(g *monitor.Group, buffer *lag.RowBuffer, visit func(topic string, v lag.Verdict)) {
 	var worst map[string]lag.Verdict // a topic with no rows is unknown
 	if g.Verdict != lag.OK {
 		worst = make(map[string]lag.Verdict, len(g.Topics))
-		rows := g.RowsIn(e)
+		rows := g.RowsIn(buffer)
 		for i := range rows {
 			if v, seen := worst[rows[i].Topic]; !seen || rows[i].Verdict > v {
 				worst[rows[i].Topic] = rows[i].Verdict
@@ -46,9 +46,9 @@ func (s *site) topicPage(r *http.Request) (view, error) {
 		verdict lag.Verdict
 	}
 	var readers []reader
-	var evaluator lag.Evaluator
+	var buffer lag.RowBuffer
 	for _, g := range snapshot.Readers(v.Name) {
-		verdictsByTopic(g, &evaluator, func(topic string, verdict lag.Verdict) {
+		verdictsByTopic(g, &buffer, func(topic string, verdict lag.Verdict) {
 			if topic == v.Name {
 				readers = append(readers, reader{g, verdict})
 			}
@@ -102,9 +102,9 @@ func (s *site) topicsPage(r *http.Request) (view, error) {
 	snapshot := s.Monitor.Snapshot()
 	v := topicList{Search: r.Form.Get("q"), Cluster: s.key(), Certain: snapshot.Complete, Clusters: s.clusterTabs(r)}
 	matches, byName := searchFor(v.Search), map[string]*topicSummary{}
-	var evaluator lag.Evaluator
+	var buffer lag.RowBuffer
 	for _, g := range snapshot.Groups {
-		verdictsByTopic(g, &evaluator, func(topic string, verdict lag.Verdict) {
+		verdictsByTopic(g, &buffer, func(topic string, verdict lag.Verdict) {
 			if byName[topic] == nil {
 				if byName[topic] = (&topicSummary{Name: topic, Verdict: lag.OK}); matches(topic) {
 					v.Topics = append(v.Topics, byName[topic])

@@ -70,7 +70,11 @@ func (e *encoder) read(name string, rows []row, seen sighting) {
 	case !equal:
 		e.add(g, movedEntry, appendMoves(e.body[:0], g.rows, rows))
 	}
-	g.rows, g.seen, g.unread = append(g.rows[:0], rows...), seen, false
+	if len(rows) != len(g.rows) {
+		g.rows = make([]row, len(rows))
+	}
+	copy(g.rows, rows)
+	g.seen, g.unread = seen, false
 }
 
 func (e *encoder) notRead(g *group) {
