@@ -344,3 +344,12 @@ func TestAnAlertFiresAfterTheClockIsPutRight(t *testing.T) {
 	r.expect(0, "")
 	r.expect(6*time.Minute, "firing group billing stopped")
 }
+
+func TestRemovingARouteWarnsOfTheAlertsThatItLeavesOpen(t *testing.T) {
+	r := newRig(t, webhook, "hold: 0")
+	r.Commit("billing", 10)
+	r.expect(2*time.Minute, "firing group billing stopped")
+	r.config.routes[0].name = "renamed"
+	r.restart()
+	expectText(t, strings.Join(r.warnings, "\n"), `route "webhook" no longer exists`, "the end of 1 alert")
+}

@@ -86,6 +86,9 @@ func New(config Config, opts Options) (*Dispatcher, error) {
 		if len(gone.Outbox) > 0 {
 			d.Warn("route %q no longer exists, so what it had yet to deliver is dropped: %s", name, text.Plural(len(gone.Outbox), "alert"))
 		}
+		if n := len(gone.active()); n > 0 {
+			d.Warn("route %q no longer exists, so its receiver will not be told of the end of %s", name, text.Plural(n, "alert"))
+		}
 	}
 	return d, nil
 }
