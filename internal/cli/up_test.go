@@ -41,6 +41,10 @@ func TestDemoShowsEachTroubleAndItsFixesWork(t *testing.T) {
 		s.Want(s.Do("POST", "/demo?name="+group, "on=true"), 200)
 		awaitVerdict(group, "ok")
 	}
+	s.OK(t, "group", "wait", "fraud-model", "--timeout", "2m") // for a checkpoint
+	if events := s.Want(s.Get("/api/v1/events?name=fraud-model"), 200, `"verdict"`).Body; strings.Contains(events, `"jump"`) {
+		t.Errorf("a checkpoint was taken for a jump: %s", events)
+	}
 }
 
 func TestUpKeepsBothSidesInOneDirectoryAndTakesBothFiles(t *testing.T) {

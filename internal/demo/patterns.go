@@ -26,7 +26,7 @@ func (v *supervisor) checkpoint(ctx context.Context) error {
 		period, end := context.WithTimeout(ctx, v.checkpointEvery)
 		for period.Err() == nil {
 			for r := range client.PollFetches(period).RecordsAll() {
-				position.AddOffset(r.Topic, r.Partition, r.Offset+1, -1)
+				position.AddOffset(r.Topic, r.Partition, r.Offset+1, r.LeaderEpoch)
 			}
 		}
 		end()

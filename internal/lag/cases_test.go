@@ -2,6 +2,7 @@ package lag_test
 
 import (
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -113,6 +114,22 @@ func TestACheckpointingJobIsOKUntilItMissesTwo(t *testing.T) {
 	w.want(w.status(history), "stopped")
 }
 
+func TestAJobIsNotStoppedWhileItsCadenceIsLearnt(t *testing.T) {
+	for epoch, want := range map[int32]string{0: "ok behind", -1: "ok stopped"} {
+		w := watch(t, 2, 1, 5*time.Minute)
+		w.Standalone = true
+		w.Restart(0)
+		w.edit = func(g *lag.GroupState) { g.Positions[0].LeaderEpoch, g.Positions[1].LeaderEpoch = epoch, epoch }
+		w.want(w.run(4*time.Minute), want)
+		if epoch >= 0 {
+			w.says("have not yet shown how often they commit")
+			w.want(w.run(5*time.Minute), "behind ok behind")
+			w.stop()
+			w.want(w.run(8*time.Minute), "behind stopped")
+		}
+	}
+}
+
 func TestAnOutageOrASparseTopicTeachesNoCadence(t *testing.T) {
 	w := watch(t, 1, 1, 5*time.Second)
 	for range 5 {
@@ -167,6 +184,7 @@ func TestAnOpenTransactionBlocksOnlyThoseThatWaitForIt(t *testing.T) {
 	if w.last.Trend.CatchUp != nil {
 		t.Errorf("it catches up in %v", *w.last.Trend.CatchUp)
 	}
+	w.says("only at each checkpoint", "max_time_lag: 12m")
 	w.edit = func(g *lag.GroupState) { g.Positions[0].Committed = g.Positions[0].Log.HighWatermark - 20 }
 	w.want(w.run(5*time.Minute), "ok")
 	w.want(w.status(nil), "ok")
@@ -243,6 +261,32 @@ func TestRecordsWithNoUsableTimeAreJudgedByArrival(t *testing.T) {
 		w.judge = newJudge()
 		w.want(w.run(2*time.Minute), "unknown stopped")
 	}
+}
+
+// The collector gives no time for a timestamp in microseconds, and says why.
+func TestATimestampThatIsNoTimeGivesNoTimeLagOrDeadline(t *testing.T) {
+	unusable := backlog(lag.Backlog{Count: 900, CountExact: true, Obstacle: lag.NoTimestamp, Err: errors.New("it has no usable timestamp")})
+	g := evaluate(nil, group(unusable)).Groups[0]
+	if figures(g) != "unknown [900,900,0,null]" || g.Rows[0].LossAt != nil || !strings.Contains(g.Reason, "no usable timestamp") {
+		t.Errorf("got %s, lost at %v: %s", figures(g), g.Rows[0].LossAt, g.Reason)
+	}
+	if g := evaluate(new(group(unusable, readAt(-2*time.Minute))), group(unusable)).Groups[0]; figures(g) != "stopped [900,900,0,null]" {
+		t.Errorf("once it is watched: %s: %s", figures(g), g.Reason)
+	}
+}
+
+// The collector reads again a log that was purged between two requests, so the judge sees a start that follows the commit.
+func TestAGroupThatPurgesWhatItHasReadIsOK(t *testing.T) {
+	w := watch(t, 2, 1, 7*time.Second)
+	w.edit = func(g *lag.GroupState) {
+		for _, p := range g.Positions {
+			p.Log.Start = p.Committed
+		}
+	}
+	if w.want(w.run(10*time.Minute), "ok"); *w.last.Lost != 0 {
+		t.Errorf("it lost %d", *w.last.Lost)
+	}
+	w.want(w.status(nil), "ok")
 }
 
 func TestAnOwnerThatNeverCommitsOnAPartition(t *testing.T) {
@@ -331,6 +375,29 @@ func TestAMemberThatKeepsOverrunningIsNamed(t *testing.T) {
 	w.want(w.run(3*time.Minute), "rebalancing ok")
 }
 
+func TestAStormIsNoReasonToSkipARecordThatItNeverReached(t *testing.T) {
+	for name, trouble := range map[string]func(*watcher){
+		"on a partition that was left": func(w *watcher) { w.Partitions[2].Abandoned = true },
+		"of a steady member":           func(w *watcher) { w.Partitions[2].Poisoned = true },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := watch(t, 3, 2, 5*time.Second)
+			trouble(w)
+			w.comeAndGo(1, 5, 30*time.Second)
+			w.says("rebalance_storm", "!skip")
+		})
+	}
+	t.Run("that has only just come", func(t *testing.T) {
+		w := watch(t, 1, 1, 5*time.Second)
+		w.Partitions[0].Rate = 0
+		w.comeAndGo(0, 4, 4*time.Minute)
+		w.Members[0].Hung = true
+		w.Dump(0, 1)
+		w.run(2 * time.Minute)
+		w.says("rebalance_storm", "!skip")
+	})
+}
+
 func TestADeployAndItsRollbackAreNoStorm(t *testing.T) {
 	w := watch(t, 8, 8, 5*time.Second)
 	for i := range w.Members {
@@ -413,6 +480,19 @@ func TestTheGroupAndItsRowAgreeOnRetentionBytes(t *testing.T) {
 	g := evaluate(nil, group(log(func(l *lag.Log) { l.Capacity = 900 / 0.86 }))).Groups[0]
 	if g.Verdict != lag.AtRisk || g.Rows[0].Verdict != lag.AtRisk || !strings.Contains(g.Reason, "86%") {
 		t.Errorf("got %s and %s: %s", g.Verdict, g.Rows[0].Verdict, g.Reason)
+	}
+}
+
+// A tiered log's capacity counts its remote part, and is 0 if the collector cannot tell that.
+func TestATieredLogHasTheRightShareOfRetentionBytesOrNone(t *testing.T) {
+	tiered := func(capacity float64) lag.Group {
+		return evaluate(nil, group(committed(140), waited(time.Hour), log(func(l *lag.Log) { l.Capacity = capacity }))).Groups[0]
+	}
+	if g := tiered(1000); g.Cause != lag.RetentionBySize || g.Trend.SizeLoss.Used != 0.86 {
+		t.Errorf("got %+v: %s", g.Trend.SizeLoss, g.Reason)
+	}
+	if g := tiered(0); g.Verdict != lag.Stopped || g.Trend.SizeLoss != nil {
+		t.Errorf("with no capacity known, got %+v: %s", g.Trend.SizeLoss, g.Reason)
 	}
 }
 

@@ -54,7 +54,7 @@ func (p *Past) learn(l *lap, s step) {
 	if r.lastCommit.After(h.LastCommit.Add(-l.elapsed - time.Millisecond)) {
 		h.LastCommit = r.lastCommit
 	}
-	if habit := r.habit(l.ProtocolType == ""); habit > 0 && len(h.Pauses) < habitAfter {
+	if habit := r.habit(l.neverJoined()); habit > 0 && len(h.Pauses) < habitAfter {
 		h.Pauses = habitOf(habit)
 	}
 }

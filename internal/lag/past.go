@@ -48,6 +48,7 @@ type History struct {
 	// cadence is the longest that it usually leaves records waiting, and interval the usual
 	// time between its commits. Each is 0 if it is not known.
 	cadence, interval time.Duration
+	paced             bool // some time between two commits has been measured
 	lastCommit        time.Time
 	rebalances        Rebalances
 	pace              *pace
@@ -87,6 +88,7 @@ func (p *Past) observe(state *GroupState, policy Policy, waitedOut bool) (h Hist
 	h = History{
 		ActiveAt: p.ActiveAt, places: step.places, watched: p.watched, waitedOut: waitedOut, justCommitted: step.advanced,
 		cadence: p.habits.Pauses.usual(), interval: p.habits.interval(), lastCommit: p.habits.LastCommit,
+		paced:      len(p.habits.Pauses) > 0 || p.habits.Interval > 0,
 		rebalances: p.churn.report(now, min(policy.MaxTimeLag, closeWatch)), pace: p.count(step),
 	}
 	p.Last = Observation{now, step.places}
@@ -144,6 +146,9 @@ func (p *Past) attend(state *GroupState, s step) (jumped bool) {
 		p.ActiveAt = state.ReadAt
 	case s.committed && !p.Last.At.IsZero():
 		p.ActiveAt = p.Last.At // the earliest that it can have been
+	}
+	if p.Last.At.IsZero() && state.Recent != nil && state.neverJoined() && state.Recent.keepsHabit(state.ReadAt) {
+		p.Unattended, p.ActiveAt = unattendedReading, state.Recent.lastCommit
 	}
 	p.Attended = attended
 	return jumped

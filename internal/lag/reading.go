@@ -75,6 +75,11 @@ type GroupState struct {
 	arrivals *Arrivals
 }
 
+// neverJoined reports whether it is known never to have had a member.
+func (g *GroupState) neverJoined() bool {
+	return g.MembersErr == nil && g.ProtocolType == "" && len(g.Members) == 0
+}
+
 // Member is a member of a group.
 type Member struct {
 	ID         string       `json:"member_id"`

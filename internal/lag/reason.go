@@ -11,13 +11,13 @@ import (
 
 // reason gives the evidence for a group's verdict, in one sentence.
 func (j *evaluation) reason(g *Group, e *expiry) string {
-	switch {
+	switch position := j.terms().Position; {
 	case j.CommitsErr != nil:
-		return "Its commits could not be read: " + sentence(j.CommitsErr.Error())
+		return "Its " + position + "s could not be read: " + sentence(j.CommitsErr.Error())
 	case g.Verdict == Expiring:
 		return j.expiryReason(e)
 	case g.Verdict == Missing:
-		return "It is required, and has no members and no commits."
+		return "It is required, and has no members and no " + position + "s."
 	case g.Cause == RebalanceStorm:
 		return "It keeps rebalancing: " + j.stormEvidence() + j.lateness(g) + "."
 	case g.Verdict == Unknown && j.MembersErr != nil:
@@ -25,7 +25,7 @@ func (j *evaluation) reason(g *Group, e *expiry) string {
 	case len(g.Rows) == 0 && j.ProtocolType != "" && j.ProtocolType != cluster.ProtocolConsumer && !j.Share():
 		return fmt.Sprintf("It is a %s group, with no offsets to judge.", j.ProtocolType)
 	case len(g.Rows) == 0:
-		return "It has no commits and no assigned partitions."
+		return "It has no " + position + "s and no assigned partitions."
 	case g.Verdict == OK:
 		return j.healthReason(g)
 	}
@@ -42,7 +42,7 @@ func (j *evaluation) healthReason(g *Group) string {
 	case g.caughtUp():
 		return "Nothing is unread."
 	case worst.wait > j.MaxTimeLag && j.cadence > 0:
-		return fmt.Sprintf("It commits about every %s, and no unread record has waited longer than %s.", text.Duration(j.cadence), text.Duration(worst.wait))
+		return fmt.Sprintf("It %s about every %s, and no unread record has waited longer than %s.", j.terms().Commits, text.Duration(j.cadence), text.Duration(worst.wait))
 	case g.TimeLag != nil && g.TimeLag.Duration() > j.allowance:
 		return fmt.Sprintf("It is keeping up, though its unread records are dated up to %s ago: they were old when they were written.", text.Duration(g.TimeLag.Duration()))
 	case g.TimeLag == nil || worst.wait > g.TimeLag.Duration()+time.Second || *g.TimeLag == 0 && g.Waited != nil:
@@ -54,7 +54,7 @@ func (j *evaluation) healthReason(g *Group) string {
 }
 
 func (j *evaluation) evidence(s *subject) string {
-	p, r := s.Position, s.row
+	p, r, say := s.Position, s.row, j.terms()
 	where := fmt.Sprintf("%s:%d", r.Topic, r.Partition)
 	switch r.Verdict {
 	case DataLost:
@@ -76,19 +76,19 @@ func (j *evaluation) evidence(s *subject) string {
 		return fmt.Sprintf("Retention (%s) may delete the oldest unread record of %s %s; it is %s old, and %s",
 			text.Duration(p.Log.Retention), where, Deadline(r.LossAt.Sub(j.ReadAt)), age(r), j.progress(s))
 	case PastEnd:
-		return fmt.Sprintf("On %s the commit is %d but the log ends at %d, so a consumer will fall back on auto.offset.reset or pass over new records",
-			where, p.Committed, p.Log.HighWatermark)
+		return fmt.Sprintf("On %s the %s is %d but the log ends at %d, so a consumer will fall back on %s or pass over new records",
+			where, say.Position, p.Committed, p.Log.HighWatermark, say.Reset)
 	case Blocked:
 		return fmt.Sprintf("A transaction that opened at offset %d of %s has held back %s for %s", p.Log.LastStable, where,
 			text.Plural(p.Log.HighWatermark-max(p.Next(), p.Log.LastStable), "offset"), text.Duration(s.wait))
 	case Uncommitted:
-		return fmt.Sprintf("The group has no commit on %s, which holds %s, so auto.offset.reset decides where it starts", where, unread(r))
+		return fmt.Sprintf("The group has no %s on %s, which holds %s, so %s decides where it starts", say.Position, where, unread(r), say.Reset)
 	case Unknown:
 		return fmt.Sprintf("Partition %s could not be judged: %s", where, strings.TrimSuffix(*r.Error, "."))
 	}
 	switch {
 	case r.Cause == NeverCommits:
-		return fmt.Sprintf("Records arrive on %s, which holds %s, and its owner, %s, has never committed there", where, unread(r), p.Owner.label())
+		return fmt.Sprintf("Records arrive on %s, which holds %s, and its owner, %s, has never %s there", where, unread(r), p.Owner.label(), say.Committed)
 	case r.Unread == nil || *r.Unread == 0:
 		return fmt.Sprintf("On %s the oldest unread record has waited %s, and %s", where, s.waitText(), j.progress(s))
 	}
@@ -115,50 +115,52 @@ func (j *evaluation) whenFull(p *Position, r *Row) string {
 
 // progress says who reads a partition, and how its commit moved.
 func (j *evaluation) progress(s *subject) string {
-	w := s.watch
+	w, say := s.watch, j.terms()
 	stood := min(w.still.duration(), j.watched)
-	tenure, looping := j.crashLoop(w)
+	tenure, looping := j.crashLoop(s)
 	switch {
 	case j.moving(w):
-		return movement(w.trend)
+		return movement(w.trend, say.Position)
 	case j.workOf(s.Owner).busy:
 		work := j.workOf(s.Owner)
 		return fmt.Sprintf("its owner, %s, is busy with the backlog of another partition, and reads %.1f offsets a second while %.1f arrive", s.Owner.label(), work.outflow, work.inflow)
-	case looping && j.rebalances.Storm != nil:
-		return fmt.Sprintf("the commit has stayed at %d while %s", s.Committed, j.stormEvidence())
+	case looping && j.stormReaches(s):
+		return fmt.Sprintf("the %s has stayed at %d while %s", say.Position, s.Committed, j.stormEvidence())
 	case looping:
-		return fmt.Sprintf("%d owners in turn, one about every %s, have left the commit at %d%s", w.owners, text.Duration(tenure), s.Committed, latest(s.Owner))
+		return fmt.Sprintf("%d owners in turn, one about every %s, have left the %s at %d%s", w.owners, text.Duration(tenure), say.Position, s.Committed, latest(s.Owner))
 	case j.rebalancing():
 		return fmt.Sprintf("the group is held in a rebalance (%s)", j.State)
 	case s.Owner != nil && j.ownerHadItsChance(w):
-		return fmt.Sprintf("its owner, %s, left the commit at %d for the %s watched", s.Owner.label(), s.Committed, text.Duration(min(stood, w.owned.duration())))
+		return fmt.Sprintf("its owner, %s, left the %s at %d for the %s watched", s.Owner.label(), say.Position, s.Committed, text.Duration(min(stood, w.owned.duration())))
 	case s.Owner != nil && j.watched > 0:
-		return fmt.Sprintf("its owner, %s, has not yet had time to commit", s.Owner.label())
+		return fmt.Sprintf("its owner, %s, has not yet had time to %s", s.Owner.label(), say.Commit)
 	case s.Owner != nil:
 		return fmt.Sprintf("its owner, %s, was not watched for progress", s.Owner.label())
+	case j.mayBeBetweenCheckpoints(s):
+		return "its consumers assign their own partitions, and have not yet shown how often they commit"
 	case j.cadence > j.MaxTimeLag/2 && w.still.duration() > missedTwo(j.cadence):
-		return fmt.Sprintf("%s; it used to commit about every %s, and has not for %s", j.whyUnowned(), text.Duration(j.cadence), text.Duration(w.still.duration()))
+		return fmt.Sprintf("%s; it used to %s about every %s, and has not for %s", j.whyUnowned(), say.Commit, text.Duration(j.cadence), text.Duration(w.still.duration()))
 	case j.Window > 0 && stood >= j.windowAge():
-		return fmt.Sprintf("%s; the commit did not move in %s", j.whyUnowned(), text.Duration(stood))
+		return fmt.Sprintf("%s; the %s did not move in %s", j.whyUnowned(), say.Position, text.Duration(stood))
 	}
 	return j.whyUnowned()
 }
 
-func movement(t *trend) string {
+func movement(t *trend, position string) string {
 	if t == nil || t.motion().moved == 0 {
-		return "the commit is moving"
+		return "the " + position + " is moving"
 	}
 	m := t.motion()
 	over := text.Duration(m.over)
 	switch {
 	case m.moved < 0:
-		return fmt.Sprintf("the commit went back by %s in %s", text.Count(-m.moved), over)
+		return fmt.Sprintf("the %s went back by %s in %s", position, text.Count(-m.moved), over)
 	case m.grew > 0 && t.growing():
-		return fmt.Sprintf("in %s the commit advanced by %s but the backlog grew by %s", over, text.Count(m.moved), text.Count(m.grew))
+		return fmt.Sprintf("in %s the %s advanced by %s but the backlog grew by %s", over, position, text.Count(m.moved), text.Count(m.grew))
 	case m.grew < 0:
 		return fmt.Sprintf("in %s the backlog shrank by %s", over, text.Count(-m.grew))
 	}
-	return fmt.Sprintf("in %s the commit moved but the backlog did not shrink", over)
+	return fmt.Sprintf("in %s the %s moved but the backlog did not shrink", over, position)
 }
 
 func latest(owner *Member) string {

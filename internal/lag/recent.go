@@ -146,6 +146,12 @@ func (r *Recent) habit(neverJoined bool) time.Duration {
 	return habit
 }
 
+// keepsHabit reports whether a group that never had a member still commits at even intervals.
+func (r *Recent) keepsHabit(now time.Time) bool {
+	habit := r.habit(true)
+	return habit > 0 && now.Sub(r.lastCommit) <= missedTwo(habit)
+}
+
 // seed tells a row what came before it was watched.
 func (r *Recent) seed(w *rowWatch, i int, p *Position, now time.Time) {
 	if r.rows == nil || w.moved || r.rows[i].movedAt == 0 || r.rows[i].offset != p.Committed {

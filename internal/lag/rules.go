@@ -9,6 +9,8 @@ const (
 	crashLoopOwners = 3
 	// fairTry is how long each of them must stay for the row to be stuck, and not just passed around.
 	fairTry = 30 * time.Second
+	// usualCheckpoint stands in for the cadence of consumers that assign their own partitions, until they have shown it.
+	usualCheckpoint = 5 * time.Minute
 )
 
 // missedTwo is when something that is due at an interval has been missed twice.
@@ -151,7 +153,7 @@ func (j *evaluation) ownerHadItsChance(w *rowWatch) bool {
 
 func (j *evaluation) lateVerdict(s *subject) (Verdict, Cause) {
 	w, storm := s.watch, j.rebalances.Storm
-	tenure, looping := j.crashLoop(w)
+	tenure, looping := j.crashLoop(s)
 	switch work := j.workOf(s.Owner); {
 	case j.moving(w) && w.trend.growing():
 		return FallingBehind, NoCause
@@ -169,6 +171,8 @@ func (j *evaluation) lateVerdict(s *subject) (Verdict, Cause) {
 		return Rebalancing, RebalanceStorm
 	case j.rebalancing():
 		return Rebalancing, HeldInRebalance
+	case j.mayBeBetweenCheckpoints(s):
+		return Behind, NoCause
 	case s.Owner == nil && j.ownersKnown && len(j.Members) > 0:
 		return Stopped, Unowned
 	case s.Owner == nil && j.ownersKnown:
@@ -179,12 +183,33 @@ func (j *evaluation) lateVerdict(s *subject) (Verdict, Cause) {
 	return Behind, NoCause
 }
 
-// crashLoop reports whether one owner after another has stood at a row's commit, and how long each stayed.
-func (j *evaluation) crashLoop(w *rowWatch) (tenure time.Duration, looping bool) {
-	if storm := j.rebalances.Storm; storm != nil && storm.Host != "" && w.still.duration() >= 2*storm.Period {
-		return storm.Period, true
+// mayBeBetweenCheckpoints reports whether a row may be waiting for the next commit of a consumer that never joins, and
+// whose cadence is not known. Consumers commit the leader epoch of what they read, and Kafka's tool has none.
+func (j *evaluation) mayBeBetweenCheckpoints(s *subject) bool {
+	return j.neverJoined() && s.LeaderEpoch >= 0 && !j.paced && !j.Sets("max_time_lag") && s.wait <= missedTwo(usualCheckpoint)
+}
+
+// crashLoop reports whether one owner after another has stood at a row's commit while records waited, and how long each stayed.
+func (j *evaluation) crashLoop(s *subject) (tenure time.Duration, looping bool) {
+	w := s.watch
+	stood := min(w.still.duration(), s.wait)
+	if j.stormReaches(s) && stood >= 2*j.rebalances.Storm.Period {
+		return j.rebalances.Storm.Period, true
 	}
-	return w.still.duration() / time.Duration(max(w.owners, 1)), w.owners >= crashLoopOwners && (w.owner != 0 || w.owned.duration() <= shortLife)
+	return stood / time.Duration(max(w.owners, 1)), w.owners >= crashLoopOwners && (w.owner != 0 || w.owned.duration() <= shortLife)
+}
+
+// stormReaches reports whether a member keeps leaving and joining, and may have had a row.
+func (j *evaluation) stormReaches(s *subject) bool {
+	switch storm := j.rebalances.Storm; {
+	case storm == nil || storm.Host == "":
+		return false
+	case s.watch.owners > 1:
+		return true
+	case s.Owner != nil:
+		return s.Owner.ClientID == storm.ClientID && s.Owner.Host == storm.Host
+	}
+	return len(j.Members) == 0 || j.rebalancing()
 }
 
 func lastQuarter(left, period time.Duration) bool { return left < period/4 }

@@ -51,3 +51,22 @@ func (g *Group) sharedLoads() []Load {
 	}
 	return loads
 }
+
+// Terms are the words for where a group stands, as a share group makes no commits.
+type Terms struct {
+	// Position is a noun, and the next three are forms of the verb that moves it.
+	Position                   string
+	Commit, Commits, Committed string
+	// Reset is the setting that decides where it starts with no position.
+	Reset string
+}
+
+// TermsOf returns the words for a share group, or for any other.
+func TermsOf(share bool) Terms {
+	if share {
+		return Terms{"start offset", "acknowledge records", "acknowledges records", "acknowledged records", "share.auto.offset.reset"}
+	}
+	return Terms{"commit", "commit", "commits", "committed", "auto.offset.reset"}
+}
+
+func (g *GroupState) terms() Terms { return TermsOf(g.Share()) }

@@ -1,6 +1,7 @@
 package lag_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -52,5 +53,25 @@ func TestAStuckShareGroupIsNotToldToSkip(t *testing.T) {
 	got := evaluate(&before, group(owned, waited(time.Hour), shared(0))).Groups[0]
 	if steps := present.Advise(&got, present.Target{}); got.Verdict != lag.Stuck || len(steps) != 1 || !strings.Contains(steps[0].Command, "peek") {
 		t.Errorf("got %s, and the advice %v", got.Verdict, steps)
+	}
+}
+
+func TestAShareGroupIsNeverSaidToCommit(t *testing.T) {
+	late, earlier := waited(time.Hour), readAt(-time.Minute)
+	for want, readings := range map[lag.Verdict][2]lag.GroupState{
+		lag.Stopped:     {group(late, earlier), group(late)},
+		lag.Stuck:       {group(late, owned, earlier), group(late, owned)},
+		lag.Behind:      {group(late, owned, earlier, committed(50)), group(late, owned)},
+		lag.PastEnd:     {group(earlier), group(committed(2000))},
+		lag.Uncommitted: {group(earlier), group(committed(lag.NoCommit))},
+	} {
+		for i := range readings {
+			shared(0)(&readings[i], &readings[i].Positions[0])
+		}
+		got := evaluate(&readings[0], readings[1]).Groups[0]
+		said := fmt.Sprint(got.Reason, present.Habits(&got, now), present.Advise(&got, present.Target{}))
+		if got.Verdict != want || strings.Contains(said, "commit") {
+			t.Errorf("want %s, got %s: %s", want, got.Verdict, said)
+		}
 	}
 }

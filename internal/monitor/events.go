@@ -30,7 +30,7 @@ type eventLog struct {
 }
 
 func (c *eventLog) moment(t *groupState) timeline.Moment {
-	return timeline.Moment{Group: t.name, At: c.at, Before: c.seenAt(t.name)}
+	return timeline.Moment{Group: t.name, At: c.at, Before: c.seenAt(t.name), Share: t.watch.Share}
 }
 
 func (c *eventLog) add(t *groupState, e timeline.Event) *history.Event {
@@ -47,8 +47,8 @@ func (c *eventLog) add(t *groupState, e timeline.Event) *history.Event {
 func (t *groupState) observe(state *lag.GroupState, rules lag.Rules, c *eventLog) lag.History {
 	d, lastRead := &c.diff, t.readAt()
 	d.compare(&t.past.Last, state.Positions)
-	t.noteDropped(d.dropped, c)
 	t.watch.Share = state.Share()
+	t.noteDropped(d.dropped, c)
 	in := t.interval(state, rules.For(state), d)
 	h, jumped := t.past.Observe(state, rules)
 	in.SelfAssigned = len(d.forward) > 0 && !jumped && !in.Attended && !in.WasAttended
@@ -58,7 +58,7 @@ func (t *groupState) observe(state *lag.GroupState, rules lag.Rules, c *eventLog
 	}
 
 	t.dropOldSkips(c.at)
-	t.settleJump(found.Settled, c.at)
+	t.settleJump(found.Settled, c)
 	if len(d.back) > 0 {
 		c.add(t, c.moment(t).Rewind(slices.Clone(d.back))).Offsets = new(timeline.Offsets(d.back))
 		t.noteTakenBack()

@@ -48,29 +48,49 @@ func (t *groupState) noteJump(f timeline.Findings, moved []timeline.Range, lastR
 	case change != "":
 		jump.Summary += " " + change
 		t.watch.Explained()
-	case f.Mover != timeline.Tool:
+	case f.Mover == timeline.Tool:
+	case t.watch.Share:
+		jump.Summary += " A consumer that joined only briefly may have read them."
+	default:
 		jump.Summary += " A consumer that assigns its own partitions, or joined only briefly, may have read them."
 	}
-	c.add(t, jump).Offsets = new(timeline.Offsets(moved))
+	untold := f.LikelyRead && change == ""
+	if !untold {
+		c.add(t, jump).Offsets = new(timeline.Offsets(moved))
+	}
 	if len(f.Jumped) > 0 && t.hadUnread {
 		t.addSkip(jump, timeline.Offsets(f.Jumped), change == "" && f.Mover == timeline.Tool)
-		t.skips[len(t.skips)-1].InDoubt = change == "" && f.Mover != timeline.Tool
+		skip := &t.skips[len(t.skips)-1]
+		skip.InDoubt, skip.Untold = change == "" && f.Mover != timeline.Tool, untold
 	}
 }
 
 // settleJump raises or drops the jump that was in doubt.
-func (t *groupState) settleJump(by timeline.Mover, now time.Time) {
+func (t *groupState) settleJump(by timeline.Mover, c *eventLog) {
 	i := slices.IndexFunc(t.skips, func(s history.Skip) bool { return s.InDoubt })
 	if i < 0 || by == timeline.Nobody {
 		return
 	}
 	t.skips, t.changed = slices.Clone(t.skips), true
-	if by == timeline.Tool {
-		t.skips[i].InDoubt = false
-		t.raise(&t.skips[i], now)
-	} else {
+	if by != timeline.Tool {
 		t.skips = slices.Delete(t.skips, i, i+1)
+		return
 	}
+	s := &t.skips[i]
+	if s.Untold {
+		jump := timeline.Event{Time: s.At, Group: t.name, Kind: s.Kind, Summary: s.Text, Partitions: s.Partitions, AsOf: s.AsOf}
+		c.add(t, jump).Offsets = new(timeline.Offsets(s.Partitions))
+	}
+	s.InDoubt, s.Untold = false, false
+	t.raise(s, c.at)
+}
+
+func (t *groupState) toldSkips() []history.Skip {
+	untold := func(s history.Skip) bool { return s.Untold }
+	if !slices.ContainsFunc(t.skips, untold) {
+		return t.skips
+	}
+	return slices.DeleteFunc(slices.Clone(t.skips), untold)
 }
 
 func (t *groupState) noteSkips(f timeline.Findings, c *eventLog) {

@@ -40,6 +40,42 @@ func TestAConsumerThatAssignsItsOwnPartitionsDoesNotKeepJumping(t *testing.T) {
 	expectTimeline(s, "flink", "ok jump:1 jump:1")
 }
 
+func TestAConsumerWhoseHistoryShowsItsCheckpointsNeverJumps(t *testing.T) {
+	t.Parallel()
+	s := monitortest.Embedded(t)
+	for n := range int64(6) {
+		s.Advance(5 * time.Minute)
+		s.Produce(0, 10)
+		if s.Commit("flink", 10*n); n >= 2 {
+			s.Sample()
+		}
+	}
+	expectTimeline(s, "flink", "ok")
+}
+
+func TestAMoveWithALeaderEpochIsAJumpOnlyOnceNoCommitFollows(t *testing.T) {
+	t.Parallel()
+	s := monitortest.Embedded(t)
+	s.Options.MaxTimeLag = time.Hour
+	s.Produce(0, 100)
+	s.Commit("job", 10)
+	s.Sample()
+	s.Advance(time.Second)
+	s.Checkpoint("job", 60)
+	if g := s.Group("job"); len(g.Skips) > 0 {
+		t.Errorf("got %+v", g.Skips)
+	}
+	s.Advance(time.Minute)
+	s.Sample()
+	expectTimeline(s, "job", "ok")
+	s.Stop()
+	s.Advance(12 * time.Minute)
+	if g := s.Group("job"); g.SkippedTotal != 50 || len(g.Skips) != 1 || g.Skips[0].AsOf == nil {
+		t.Errorf("it skipped %d: %+v", g.SkippedTotal, g.Skips)
+	}
+	expectTimeline(s, "job", "ok jump:50")
+}
+
 func TestRebalances(t *testing.T) {
 	t.Parallel()
 	s := monitortest.Fake(t)

@@ -154,7 +154,7 @@ func (k *tracker) group(state *lag.GroupState, c *eventLog) (*Group, history.Poi
 	t.noteVerdict(g, state, c)
 	t.addSpark(whole.TimeLag)
 	g.Topics, g.Spark, g.LostTotal = t.topics, t.spark, t.lostTotal
-	g.Skips, g.SkippedTotal, g.MaybeSkippedTotal = t.skips, t.skippedTotal, t.maybeSkippedTotal
+	g.Skips, g.SkippedTotal, g.MaybeSkippedTotal = t.toldSkips(), t.skippedTotal, t.maybeSkippedTotal
 	return g, history.Point{
 		Lag: whole.Lag, Unread: whole.Unread, UnreadExact: g.UnreadExact, TimeLag: whole.TimeLag, TimeLagExact: g.TimeLagExact, Verdict: g.Verdict,
 	}

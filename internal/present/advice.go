@@ -51,7 +51,7 @@ func Advise(g *lag.Group, target Target) []Step {
 	case lag.Stopped:
 		return a.stopped()
 	case lag.Blocked:
-		return []Step{a.follow("Have the producer end its transaction, and see the group go on")}
+		return a.blocked()
 	case lag.FallingBehind:
 		return []Step{a.follow(a.toSpeedUp() + ", and follow the backlog")}
 	case lag.Behind:
@@ -108,6 +108,14 @@ func (a adviser) rebalancing() []Step {
 		return []Step{a.follow("A rebalance waits for its slowest member, for up to max.poll.interval.ms. Follow it, and restart a member that does not rejoin")}
 	}
 	return []Step{a.run("Either a member overruns max.poll.interval.ms, so raise that or lower max.poll.records, or it keeps crashing or losing its connection. Read its log, and see who comes and goes", "events")}
+}
+
+func (a adviser) blocked() []Step {
+	steps := []Step{a.follow("Have the producer end its transaction, and see the group go on")}
+	if !a.Policy.Sets("max_time_lag") {
+		steps = append(steps, Step{Why: "Or, if the producer ends one only at each checkpoint, allow for two of those in tidemark.yaml", Entry: entry(a.Name, "max_time_lag: 12m")})
+	}
+	return steps
 }
 
 func (a adviser) stopped() []Step {

@@ -3,6 +3,7 @@ package present
 import (
 	"fmt"
 
+	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/lag/collect"
 	"example.com/tidemark/internal/text"
 )
@@ -10,10 +11,11 @@ import (
 // PeekNote explains why there is no next record, or why it is not the one at the
 // committed offset. It is nil if there is nothing to explain.
 func PeekNote(next collect.Next) *string {
-	const reset = "auto.offset.reset decides where a consumer starts."
+	say := lag.TermsOf(next.Share)
+	reset := say.Reset + " decides where a consumer starts."
 	switch {
 	case next.Committed != nil && *next.Committed > next.HighWatermark:
-		return new(fmt.Sprintf("The commit lies past the end of the log, at %d, so %s", next.HighWatermark, reset))
+		return new(fmt.Sprintf("The %s lies past the end of the log, at %d, so %s", say.Position, next.HighWatermark, reset))
 	case next.Record == nil && next.LastStable < next.HighWatermark:
 		return new(fmt.Sprintf("There is nothing to read until the transaction that opened at offset %d ends.", next.LastStable))
 	case next.Record == nil:
@@ -21,7 +23,7 @@ func PeekNote(next collect.Next) *string {
 	case next.Share && next.Committed != nil:
 		return new(sharePeekNote(next))
 	case next.Committed == nil:
-		return new("This is the oldest record. The group has no commit here, so " + reset)
+		return new("This is the oldest record. The group has no " + say.Position + " here, so " + reset)
 	case *next.Committed < next.Start:
 		return new("This is the oldest record that is left. The commit lies before it, so " + reset)
 	case *next.Committed < next.Record.Offset:

@@ -11,15 +11,16 @@ import (
 
 // Habits says how a group commits and rebalances, in a sentence each. It leaves out what is not known.
 func Habits(g *lag.Group, now time.Time) (facts []string) {
+	say := lag.TermsOf(g.Share())
 	if g.LastCommitAt != nil {
-		fact := "It last committed " + text.Duration(max(now.Sub(*g.LastCommitAt), 0)) + " ago"
+		fact := "It last " + say.Committed + " " + text.Duration(max(now.Sub(*g.LastCommitAt), 0)) + " ago"
 		if g.CommitInterval != nil {
 			fact += ", and usually does every " + text.Duration(g.CommitInterval.Duration())
 		}
 		facts = append(facts, fact+".")
 	}
 	if g.Allowance > g.Policy.MaxTimeLag {
-		facts = append(facts, fmt.Sprintf("As it commits seldom, its records may wait %s.", text.Duration(g.Allowance)))
+		facts = append(facts, fmt.Sprintf("As it seldom %s, its records may wait %s.", say.Commits, text.Duration(g.Allowance)))
 	}
 	if r := g.Rebalances; r.Recent > 1 {
 		facts = append(facts, fmt.Sprintf("It rebalanced %d times in the last %s.", r.Recent, text.Duration(lag.RebalanceSpan)))

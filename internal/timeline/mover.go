@@ -71,6 +71,8 @@ func (w *Watch) mover(in *Interval, leapt bool) (now, earlier Mover) {
 func (w *Watch) identify(in *Interval, m move, leapt bool) Mover {
 	lostEpochs := w.Epochs && !m.epochs
 	switch known, visited := w.visit(in); {
+	case in.SelfAssigned && in.Stalled && lostEpochs: // stopped, and then reset
+		return Tool
 	case in.Attended || in.SelfAssigned:
 		return Reader
 	case in.WasAttended && lostEpochs && leapt: // stopped and reset within one interval

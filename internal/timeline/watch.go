@@ -78,6 +78,8 @@ type Findings struct {
 	// Mover is who moved the commits forward. Jumped is the part of that which is still in the log.
 	Mover  Mover
 	Jumped []Range
+	// LikelyRead is set if the mover is Unclear, and left the sign of a consumer that assigns its own partitions.
+	LikelyRead bool
 	// Settled says who made an earlier jump that was in doubt, once that is clear.
 	Settled Mover
 }
@@ -151,6 +153,7 @@ func (w *Watch) Observe(in *Interval) (f Findings) {
 	if f.Mover == Tool {
 		leapt = in.Stalled
 	}
+	f.LikelyRead = f.Mover == Unclear && !in.Joined && slices.ContainsFunc(in.Steps, func(s Step) bool { return s.advanced() && s.Epoch })
 	for i := range in.Steps {
 		s := &in.Steps[i]
 		overtaken := w.findLoss(in, s, leapt && f.Mover != Unclear, &f)

@@ -114,6 +114,8 @@ func TestWatch(t *testing.T) {
 			"100 0 100, 100 0 200 +4m, 200 0 200 stalled +1m, 200 0 300, 200 0 300 +4m, 300 0 300 stalled +1m, 300 0 400, 400 0 400 self +5m, 400 0 500, 400 0 500 +1h",
 			"unclear 100-200, unclear 200-300",
 		},
+		{"a job that never joins is stopped, and reset", "", "100 0 100 epoch, 200 0 200 epoch self, 200 0 900 epoch +20m, 900 0 900 self stalled", "jump 200-900"},
+		{"or is started again", "", "100 0 100 epoch, 200 0 200 epoch self, 200 0 900 epoch +20m, 900 0 900 epoch self stalled", ""},
 		{"Flink on a topic that goes quiet", "", "100 0 100, 200 0 200 +5m, 200 0 200 +3h, 200 0 300, 200 0 300 +4m, 300 0 300 +1m", "unclear 100-200, unclear 200-300"},
 		{"Flink's first commit on a short log", "", "100 50 100, 100 90 200 +4m, 300 150 300 stalled +1m", "unclear 150-300"},
 	} {

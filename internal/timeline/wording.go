@@ -18,6 +18,15 @@ type Moment struct {
 	// Before is the last time at which the group certainly stood where it did before.
 	// It is zero if no history holds that position.
 	Before time.Time
+	// Share is set for a share group.
+	Share bool
+}
+
+func (m Moment) commits() string {
+	if m.Share {
+		return "start offsets"
+	}
+	return "commits"
 }
 
 // How a jump came about.
@@ -53,19 +62,19 @@ func (m Moment) reversible(kind Kind, ranges []Range, summary string) Event {
 
 // Rewind takes each partition's old and new commit.
 func (m Moment) Rewind(ranges []Range) Event {
-	return m.reversible(Rewind, ranges, fmt.Sprintf("Its commits went back by %s: %s.", amount(ranges), Where(ranges)))
+	return m.reversible(Rewind, ranges, fmt.Sprintf("Its %s went back by %s: %s.", m.commits(), amount(ranges), Where(ranges)))
 }
 
 // Jump takes each partition's old and new commit, and WithNoMember or WhileUnwatched.
 func (m Moment) Jump(ranges []Range, how string) Event {
-	return m.reversible(Jump, ranges, fmt.Sprintf("Its commits went forward by %s %s: %s.", amount(ranges), how, Where(ranges)))
+	return m.reversible(Jump, ranges, fmt.Sprintf("Its %s went forward by %s %s: %s.", m.commits(), amount(ranges), how, Where(ranges)))
 }
 
 // Dropped is an expiry or a deletion. Each range runs from the last commit to the end of
 // the log, and is empty if that is not known. How is DidExpire or one of its like.
 func (m Moment) Dropped(kind Kind, ranges []Range, how string, backlog *int64) Event {
 	e := m.reversible(kind, ranges, "")
-	e.Summary = fmt.Sprintf("Its commits on %s %s", strings.Join(Topics(e.Partitions), ", "), how)
+	e.Summary = fmt.Sprintf("Its %s on %s %s", m.commits(), strings.Join(Topics(e.Partitions), ", "), how)
 	if backlog != nil {
 		e.Summary += ", with a backlog of " + text.Plural(*backlog, "offset")
 	}
@@ -75,7 +84,7 @@ func (m Moment) Dropped(kind Kind, ranges []Range, how string, backlog *int64) E
 
 // TopicDeleted takes the last commits on one topic, as empty ranges.
 func (m Moment) TopicDeleted(topic string, ranges []Range) Event {
-	return m.Event(Deleted, ranges, fmt.Sprintf("Topic %s was deleted, and its commits with it.", topic))
+	return m.Event(Deleted, ranges, fmt.Sprintf("Topic %s was deleted, and its %s with it.", topic, m.commits()))
 }
 
 // Lost takes the offsets that were deleted unread.

@@ -92,6 +92,9 @@ func (l *logbook) fault(w workload) string {
 			if a.Status == "firing" && (a.at > w.warmUp || !slices.ContainsFunc(alerts, ended)) {
 				return "a false alarm: " + a.Reason
 			}
+			if strings.Contains(a.Reason, "skipped") {
+				return "it skipped nothing: " + a.Reason
+			}
 		}
 		if last.Verdict != "ok" && last.Verdict != "behind" && !last.Ignored {
 			return "it ended as " + last.Verdict

@@ -70,7 +70,7 @@ func aged(age time.Duration) func(int) time.Time {
 }
 
 func healthyWorkloads(p pace) []workload {
-	two := []int{4, 4}
+	two, checkpoints := []int{4, 4}, fmt.Sprint("assigns=2,commit_every=", p.checkpoint.Seconds())
 	return []workload{
 		{name: "steady", client: librdkafka, consumer: "members=2", rates: two},
 		{name: "idle", client: librdkafka, rates: []int{0}, backlog: 10, stamp: aged(day)},
@@ -79,10 +79,9 @@ func healthyWorkloads(p pace) []workload {
 		{name: "share", client: java, consumer: "protocol=share,members=2", share: true, rates: []int{4, 0}, backlog: 10},
 		{name: "exactly-once", client: streams, rates: two},
 		{name: "connect-sink", client: connect, rates: two, warmUp: 3 * p.maxTimeLag},
-		{
-			name: "checkpointing", client: librdkafka, consumer: fmt.Sprint("assigns=2,commit_every=", p.checkpoint.Seconds()), rates: two,
-			warmUp: 2*p.checkpoint + p.hold + 3*p.interval,
-		},
+		// Until its first checkpoint, this group has only a tool's commits, and nothing shows that it is read.
+		{name: "checkpointing", client: librdkafka, consumer: checkpoints, rates: two, warmUp: p.checkpoint + p.hold},
+		{name: "checkpointing-new", client: librdkafka, consumer: checkpoints, rates: two, uncommitted: 2},
 		{name: "old-events", client: librdkafka, rates: two, stamp: aged(10 * time.Minute)},
 		{name: "future-events", client: librdkafka, rates: two, stamp: aged(-50 * time.Minute)},
 		{name: "backfill", client: librdkafka, consumer: "work=0.1", rates: []int{0}, backlog: int(5 * p.least.Seconds()), stamp: aged(6 * day)},

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"example.com/tidemark/internal/cluster"
+	"example.com/tidemark/internal/lag"
 )
 
 var (
@@ -33,6 +34,7 @@ type goal struct {
 	seen bool
 	// unreadAt is a record known to be unread, which saves fetching it again.
 	unreadAt int64
+	terms    lag.Terms
 	Progress
 }
 
@@ -78,7 +80,7 @@ func (d *Drain) Check(ctx context.Context) ([]Progress, error) {
 	scan := cluster.Scan{Until: map[cluster.Partition]int64{}, Budget: DefaultBudget}
 	for p, b := range bounds {
 		g := d.goals[p]
-		g.Committed = nil
+		g.Committed, g.terms = nil, lag.TermsOf(commits.Value.Share)
 		if offset, ok := committed[p]; ok {
 			g.Committed = &offset
 		}
@@ -176,7 +178,7 @@ func (g *goal) update(now cluster.Result[cluster.Bounds], compactOnly bool) (fro
 	}
 	switch {
 	case from > now.Value.HighWatermark:
-		g.wait("the commit is past the end of the log")
+		g.wait("the " + g.terms.Position + " is past the end of the log")
 	case from >= g.HighWatermark:
 		g.Done, g.Reason = true, nil
 	case from < now.Value.Start && !compactOnly:
@@ -206,7 +208,7 @@ func (g *goal) settle(b cluster.Backlog, until int64) {
 
 func (g *goal) waitForReading() {
 	if g.Committed == nil {
-		g.wait("it holds records, and has no commit")
+		g.wait("it holds records, and has no " + g.terms.Position)
 	} else {
 		g.wait("records are unread")
 	}

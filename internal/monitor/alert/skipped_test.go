@@ -57,3 +57,22 @@ func TestALossIsASkipOnARouteThatDoesNotSendDataLost(t *testing.T) {
 	}
 	r.expect(20*time.Minute, "")
 }
+
+func TestAJobsFirstCheckpointsAreNoJumps(t *testing.T) {
+	r := newRig(t, webhook, "hold: 0")
+	r.Commit("job", 10)
+	r.expect(2*time.Minute, "firing group job stopped")
+	for i, want := range []string{"resolved group job stopped", "", "", ""} {
+		r.Produce(0, 10)
+		r.Checkpoint("job", 110+20*int64(i))
+		for _, n := range r.expect(0, want) {
+			expectText(t, n.Reason, "It is now ok")
+		}
+		r.Produce(0, 10)
+		r.expect(0, "")
+		r.expect(5*time.Minute, "")
+	}
+	if g := r.Group("job"); len(g.Skips) > 0 {
+		t.Errorf("got %+v", g.Skips)
+	}
+}

@@ -97,6 +97,8 @@ type Skip struct {
 	// explains, or that may have been reading, which is then InDoubt.
 	RaisedAt time.Time `json:"raised_at,omitzero"`
 	InDoubt  bool      `json:"in_doubt,omitempty"`
+	// Untold is set while it is in doubt, and so likely to have been reading that it has no event and is not shown.
+	Untold bool `json:"untold,omitempty"`
 	// TakenBack is set once the group has been put back.
 	TakenBack bool `json:"taken_back,omitempty"`
 }

@@ -151,6 +151,12 @@ func (s *Scene) CommitTo(group, topic string, offsets ...int64) {
 	s.Must(s.Admin.CommitAllOffsets(s.Context(), group, all))
 }
 
+// Checkpoint commits on the first partition of Topic as a consumer does that never joins: with a leader epoch.
+func (s *Scene) Checkpoint(group string, offset int64) {
+	s.Helper()
+	s.Must(s.Admin.CommitAllOffsets(s.Context(), group, kadm.OffsetsList{{Topic: Topic, At: offset, LeaderEpoch: 0}}.Offsets()))
+}
+
 // Read has a member join a group, commit an offset on the first partition of Topic, and leave.
 func (s *Scene) Read(group string, until int64) {
 	s.Helper()
