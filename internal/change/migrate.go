@@ -39,7 +39,9 @@ type Translated struct {
 	SourceTime   *time.Time       `json:"source_time"` // of the first unread record there
 	Method       translate.Method `json:"method"`
 	Compared     int64            `json:"compared"`
-	Repeated     *int64           `json:"repeated"`
+	// Repeated is how many records the group gets again, or nil if they were not all counted.
+	Repeated        *int64 `json:"repeated"`
+	RepeatedAtLeast int64  `json:"repeated_at_least"`
 }
 
 // migrate is the action of one group of a Migration, once its places are known.
@@ -74,10 +76,10 @@ func (a *migrate) plan(ctx context.Context, e *Engine, r Request) (*Plan, error)
 	var passed []Partition
 	for i := range p.steps {
 		s := &p.steps[i]
-		if replayed, _, _ := s.Distance(); replayed > 0 {
-			passed = append(passed, s.Partition)
-		}
 		place := a.translated[s.Partition]
+		if replayed, _, _ := s.Distance(); replayed > 0 {
+			passed, place.Repeated = append(passed, s.Partition), nil
+		}
 		if s.Translated = place.Translated; s.Adjusted == AsAsked {
 			s.NewTime = place.time
 		} else {

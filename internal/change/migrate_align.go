@@ -171,7 +171,7 @@ func untranslated(jobs []*translate.Job, groups []groupState) error {
 
 func aligned(g groupState, jobs map[Partition]*translate.Job, summary string) *migrate {
 	a := newMigrate(summary)
-	var surplus int64
+	var uncounted []Partition
 	for _, p := range g.committed() {
 		commit, job := g.commits[p], jobs[p]
 		if commit == nil {
@@ -179,21 +179,27 @@ func aligned(g groupState, jobs map[Partition]*translate.Job, summary string) *m
 		}
 		i, _ := slices.BinarySearch(job.Commits, commit.Offset)
 		place := &job.Places[i]
-		a.add(job.Target, place.Offset, commit.Metadata, translatedPlace{time: recordTime(place.Time), Translated: &Translated{
+		translated := &Translated{
 			SourceTopic: &job.Source.Topic, SourceOffset: commit.Offset, SourceTime: knownTime(recordTime(place.SourceTime)),
-			Method: place.Method, Compared: place.Compared, Repeated: new(place.Repeated),
-		}})
-		surplus += place.Surplus
+			Method: place.Method, Compared: place.Compared, RepeatedAtLeast: place.Repeated,
+		}
+		switch {
+		case !place.AllCounted:
+			uncounted = append(uncounted, job.Target)
+		case g.active == nil:
+			translated.Repeated = new(place.Repeated)
+		}
+		a.add(job.Target, place.Offset, commit.Metadata, translatedPlace{translated, recordTime(place.Time)})
 		if place.Risk != "" {
 			a.risks = append(a.risks, fmt.Sprintf("on %s %s", job.Target, place.Risk))
 		}
 	}
-	if surplus > 0 {
-		a.notes = append(a.notes, fmt.Sprintf("Beyond what was compared, the group has %s more to read on the target than on the source. "+
-			"They are a stretch that the mirror copied twice, its transaction markers, or newer records.", text.Plural(surplus, "offset")))
+	if len(uncounted) > 0 {
+		a.notes = append(a.notes, fmt.Sprintf("On %s the repeats could not all be counted, so there may be more: "+
+			"a stretch that a restarted mirror copied twice comes twice to every consumer of the copy.", someOf(uncounted)))
 	}
 	if g.active != nil {
-		a.notes = append(a.notes, "The group is active on the source. What it reads there from now on is read again on the target, and is not counted here; --wait holds on until it has stopped.")
+		a.notes = append(a.notes, "The group is active on the source. What it reads there from now on is read again on the target, so the repeats are not all counted; --wait holds on until it has stopped.")
 	}
 	return a
 }

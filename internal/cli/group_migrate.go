@@ -134,29 +134,36 @@ func migrationTable(r change.Report) *text.Table {
 	table := text.NewTable("PARTITION", "SOURCE", "RECORD THERE", "OLD", "NEW", "RECORD THERE", "METHOD", "COMPARED", "REPEATS").
 		AlignRight("SOURCE", "OLD", "NEW", "COMPARED", "REPEATS")
 	for _, p := range r.Partitions {
-		atSource, repeats := text.Unknown, text.Unknown
+		atSource := text.Unknown
 		if p.SourceTime != nil {
 			atSource = p.SourceTime.Format(time.RFC3339)
 		} else if p.Method == translate.CaughtUp {
 			atSource = "(the end)"
 		}
-		if p.Repeated != nil {
-			repeats = text.Count(*p.Repeated)
-		}
 		table.Add(p.Name(), strconv.FormatInt(p.SourceOffset, 10), atSource, numberCell(p.OldOffset), numberCell(p.NewOffset),
-			recordCell(p, p.NewOffset, p.NewTime), string(p.Method), text.Count(p.Compared), repeats)
+			recordCell(p, p.NewOffset, p.NewTime), string(p.Method), text.Count(p.Compared), repeatsCell(p))
 	}
 	return table
 }
 
-// migrationEffect sums a group's repeats, for a summary.
-func migrationEffect(r change.Report) string {
-	var repeated int64
-	for _, p := range r.Partitions {
-		if p.Repeated == nil {
-			return "approximate"
-		}
-		repeated += *p.Repeated
+// repeatsCell sums the repeats, and never shows a lower bound as the count.
+func repeatsCell(partitions ...change.PartitionReport) string {
+	sum, all := int64(0), true
+	for _, p := range partitions {
+		sum, all = sum+p.RepeatedAtLeast, all && p.Repeated != nil
 	}
-	return "repeats " + text.Count(repeated)
+	switch {
+	case all:
+		return text.Count(sum)
+	case sum > 0:
+		return "at least " + text.Count(sum)
+	}
+	return "unknown"
+}
+
+func migrationEffect(r change.Report) string {
+	if r.Partitions[0].Method == translate.Checkpoint {
+		return "approximate"
+	}
+	return "repeats " + repeatsCell(r.Partitions...)
 }

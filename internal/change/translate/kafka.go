@@ -21,6 +21,8 @@ const (
 	// A partition is read in pages of bytesForEachCommit for each of its commits, up to mostPageBytes.
 	bytesForEachCommit = 32 << 10
 	mostPageBytes      = 1 << 20
+	// countingBytes is shared by a cluster's partitions, to count repeats where offsets do not tell them.
+	countingBytes = 64 << 20
 )
 
 // Job is the commits on one partition, with the partition that copies it.
@@ -174,6 +176,10 @@ func (r *partitionReader) Stride() int64 {
 		return 1
 	}
 	return min(r.pageBytes/r.recordBytes, mostHeld/4)
+}
+
+func (r *partitionReader) Reach() int64 {
+	return min(max(countingBytes/int64(len(r.bounds)), r.pageBytes)/max(r.recordBytes, 1), mostHeld/2)
 }
 
 // The seeds keep a key from passing for a value, and a header's name for its value.

@@ -29,6 +29,8 @@ type Reader interface {
 	Search(time int64) (int64, error)
 	// Stride is how many offsets are worth reading at once.
 	Stride() int64
+	// Reach is how many offsets are worth reading only to count repeats.
+	Reach() int64
 }
 
 // Log is one side of a translation.
@@ -118,15 +120,31 @@ func (l *Log) firstAt(time int64) (offset int64, err error) {
 	return offset, nil
 }
 
-// holds reports whether the log has a record of which this is a copy, timestamp and all.
-func (l *Log) holds(copied Record) (bool, error) {
-	if copied.Time <= 0 {
-		return false, nil
+// find returns the offset of a record with this one's timestamp and content, or -1.
+func (l *Log) find(like Record) (int64, error) {
+	if like.Time <= 0 {
+		return -1, nil
 	}
-	from, err := l.Search(copied.Time)
+	from, err := l.Search(like.Time)
 	if err != nil || from < 0 || from >= l.End {
-		return false, err
+		return -1, err
 	}
 	records, _, err := l.Read(from, min(from+max(l.Stride(), 1024), l.End), mostHeld)
-	return slices.ContainsFunc(records, func(r Record) bool { return r.Time == copied.Time && r.copiedAs(copied) }), err
+	if i := slices.IndexFunc(records, func(r Record) bool { return r.Time == like.Time && (r.copiedAs(like) || like.copiedAs(r)) }); i >= 0 {
+		return records[i].Offset, err
+	}
+	return -1, err
+}
+
+// peek returns the records in a few offsets, and keeps what is at hand.
+func (l *Log) peek(from, until int64) ([]Record, error) {
+	from, until = max(from, l.Start), min(until, l.End)
+	if from >= until {
+		return nil, nil
+	}
+	if l.from <= from && until <= l.until {
+		return l.records[l.index(from):l.index(until)], nil
+	}
+	records, _, err := l.Read(from, until, mostHeld)
+	return records, err
 }

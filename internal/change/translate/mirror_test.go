@@ -19,6 +19,7 @@ type memoryLog struct {
 	start     int64
 	compacted bool
 	read      int
+	reach     int64
 }
 
 func (l *memoryLog) add(content uint64, time int64, visible bool) *entry {
@@ -91,6 +92,8 @@ func (l *memoryLog) Search(time int64) (int64, error) {
 }
 
 func (l *memoryLog) Stride() int64 { return 600 }
+
+func (l *memoryLog) Reach() int64 { return l.reach }
 
 func translator(source, target *memoryLog) *translate.Translator {
 	side := func(l *memoryLog) *translate.Log {

@@ -1,18 +1,10 @@
 package translate
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
 	"example.com/tidemark/internal/text"
-)
-
-const (
-	// mostFollowed is how many unread records are followed, if they are cheap to read, to count repeats.
-	mostFollowed = 1000
-	// longestRepeat is the longest stretch that a mirror is taken to have copied twice.
-	longestRepeat = 100_000
 )
 
 // atFirstUnread places the commit at the first unread record of a run.
@@ -34,7 +26,7 @@ func (t *Translator) atFirstUnread(s *search, r *run) (Place, error) {
 		place.Time = 0
 	}
 	place.SourceTime = s.records[s.unread].Time
-	f := follower{Translator: t, place: &place, distinct: s.distinct()}
+	f := t.newFollower(&place, s.window, r)
 	if !t.Target.Compacted || read == 0 && r.back == targetEnded && t.Target.Start > 0 && place.Offset == t.Target.Start {
 		f.missing = int64(next - s.unread)
 	}
@@ -64,76 +56,8 @@ func (s *search) firstLikeUnread() int64 {
 
 func (p *Place) goBackTo(offset int64) {
 	if offset < p.Offset {
-		p.Offset, p.Repeated, p.Time = offset, p.Repeated+p.Offset-offset, 0
+		p.Offset, p.AllCounted, p.Time = offset, false, 0
 	}
-}
-
-// follower reads on from a place as the group will, and counts what it gets twice or never.
-type follower struct {
-	*Translator
-	place    *Place
-	distinct bool
-	missing  int64
-}
-
-// follow starts at a source record whose copy is at the place, and goes on for at least a number of records.
-func (f *follower) follow(from int64, least int) error {
-	source, i, err := f.Source.around(from, 0, max(least, int(min(f.Source.Stride(), mostFollowed))))
-	if err != nil {
-		return err
-	}
-	source = source[i:min(len(source), i+max(least, mostFollowed))]
-	for offset := f.place.Offset; len(source) > 0; {
-		target, j, err := f.Target.around(offset, 0, len(source)+1)
-		if err != nil {
-			return err
-		}
-		last := pair{target: j}
-		f.place.Compared++
-		end := walker{source, target, f.Target.Compacted}.walk(last, 1, func(p pair) { last, f.place.Compared = p, f.place.Compared+1 })
-		if end != diverged {
-			return nil
-		}
-		if source, offset, err = f.resume(source[last.source:], target[last.target].Offset); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// resume finds where the copy goes on after that of the first source record, which lies at an offset.
-func (f *follower) resume(source []Record, offset int64) (rest []Record, at int64, err error) {
-	wanted := map[uint64]int{source[1].Content: 1}
-	if f.distinct || f.Target.Compacted {
-		for i := len(source) - 1; i > 0; i-- {
-			wanted[source[i].Content] = i
-		}
-	}
-	var passed int64
-	for offset++; passed < longestRepeat; {
-		target, j, err := f.Target.around(offset, 0, 1)
-		if err != nil {
-			return nil, 0, err
-		}
-		if j == len(target) {
-			break
-		}
-		for _, r := range target[j:] {
-			if i, ok := wanted[r.Content]; ok && source[i].copiedAs(r) {
-				f.place.Repeated += max(passed-walker{source: source}.hidden(0, i), 0)
-				if !f.Target.Compacted {
-					f.missing += int64(i - 1)
-				}
-				return source[i:], r.Offset, nil
-			}
-			passed, offset = passed+1, r.Offset+1
-		}
-	}
-	// What is left may be aborted records, or the later versions of those that compaction removed.
-	if f.Target.Compacted || passed <= (walker{source: source}).hidden(0, 1) {
-		return nil, 0, nil
-	}
-	return nil, 0, fmt.Errorf("%w: after the copy of source offset %d come %s, and not the next", ErrBehind, source[0].Offset, text.Plural(passed, "other record"))
 }
 
 // afterLast places a group that has caught up. It does not simply take the target's end, as
@@ -146,7 +70,7 @@ func (t *Translator) afterLast(w *window, r *run) (Place, error) {
 			return Place{}, err
 		}
 		if at == len(target) {
-			place.Offset = t.Target.End // only markers are left
+			place.Offset, place.AllCounted = t.Target.End, true // only markers are left
 			return place, nil
 		}
 		following := target[at:min(len(target), at+windowSides[2])]
@@ -155,8 +79,8 @@ func (t *Translator) afterLast(w *window, r *run) (Place, error) {
 			return Place{}, err
 		}
 		if again == 0 {
-			place.Repeated = countCopies(t.Source.records, following)
-			return place, nil
+			err := t.newFollower(&place, w, r).countAfterLast(place.Offset)
+			return place, err
 		}
 		place.Offset = following[again-1].Offset + 1
 	}
@@ -178,16 +102,4 @@ func (t *Translator) copiedAgain(w *window, following []Record) (int, error) {
 		return 0, nil
 	}
 	return end, nil
-}
-
-// countCopies counts the records at the front of following that are among the source's.
-func countCopies(source, following []Record) int64 {
-	held := make(map[uint64]bool, len(source))
-	for _, r := range source {
-		held[r.Content] = true
-	}
-	if i := slices.IndexFunc(following, func(r Record) bool { return !held[r.Content] }); i >= 0 {
-		return int64(i)
-	}
-	return int64(len(following))
 }

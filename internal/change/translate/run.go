@@ -38,17 +38,16 @@ func (w walker) through(source, target int) *run {
 	anchor := pair{source, target, 1}
 	r := &run{target: w.target}
 	add := func(p pair) { r.pairs, r.tried = append(r.pairs, p), r.tried+p.choices }
-	r.back = w.walk(anchor, -1, add)
+	r.back = w.walk(anchor, -1, 0, add)
 	slices.Reverse(r.pairs)
 	r.pairs = append(r.pairs, anchor)
-	r.forth = w.walk(anchor, 1, add)
+	r.forth = w.walk(anchor, 1, 0, add)
 	return r
 }
 
-// walk visits the pairs that follow one in a direction, 1 or -1.
-func (w walker) walk(at pair, direction int, visit func(pair)) ending {
-	// Room that was not used is carried on, since an aborted record is often taken for its retry.
-	var room int64
+// walk visits the pairs that follow one in a direction, 1 or -1. Room is the gaps' offsets that
+// were not used. It is carried on, since an aborted record is often taken for its retry.
+func (w walker) walk(at pair, direction int, room int64, visit func(pair)) ending {
 	for {
 		switch {
 		case !within(w.source, at.source+direction):

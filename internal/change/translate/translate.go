@@ -28,10 +28,9 @@ type Place struct {
 	Method Method
 	// Compared is how many source records were found in the target, around the place.
 	Compared int64
-	// Repeated is how many records the group will get again, within what was compared.
-	Repeated int64
-	// Surplus is how many more offsets follow the place than follow the commit, besides those repeats.
-	Surplus int64
+	// Repeated is how many of the target's records the group will get again. Unless AllCounted, it is a lower bound.
+	Repeated   int64
+	AllCounted bool
 	// SourceTime and Time are those of the first unread record and of the record at the place, or 0.
 	SourceTime, Time int64
 	// Risk says what the group may miss from there, if anything.
@@ -50,12 +49,14 @@ type Translator struct {
 	Source, Target *Log
 	// Hints, if set, guesses at a source offset's place in the target. It is asked only where timestamps fail.
 	Hints func(sourceOffset int64) ([]int64, error)
+
+	ends  map[int64]ends // by how far a copy lies past its original
+	tails map[int64]tail // by their first offset
 }
 
 // Translate finds a commit's place. It must not be past the source's high watermark.
 func (t *Translator) Translate(commit int64) (Place, error) {
 	place, err := t.align(commit)
-	place.Surplus = max((t.Target.End-place.Offset)-(t.Source.End-commit)-place.Repeated, 0)
 	if lost := t.Source.Start - commit; err == nil && lost > 0 && !t.Source.OnlyCompacted && place.Risk == "" {
 		place.Risk = fmt.Sprintf("the source has deleted %s unread, whose copies cannot be recognised and are passed over", text.Plural(lost, "offset"))
 	}
@@ -110,7 +111,8 @@ func (t *Translator) locate(s *search, commit int64) (*run, error) {
 	}
 	// Either the copy has timestamps of its own, or this is the copy of other records with the same content.
 	differing := slices.IndexFunc(r.pairs, func(p pair) bool { return s.records[p.source].Time != r.target[p.target].Time })
-	if s.sameTimes, err = t.Source.holds(r.target[r.pairs[differing].target]); err != nil || !s.sameTimes {
+	original, err := t.Source.find(r.target[r.pairs[differing].target])
+	if s.sameTimes = original >= 0; err != nil || !s.sameTimes {
 		return r, err
 	}
 	clear(s.seen)
@@ -132,9 +134,8 @@ func (t *Translator) hints(commit int64) (hints []int64, err error) {
 func (t *Translator) withoutRecords() (Place, error) {
 	place := Place{Offset: t.Target.Start, Method: LogStart}
 	records, at, err := t.Target.around(t.Target.Start, 0, 1)
-	if err == nil && at < len(records) && t.Source.End > 0 {
-		place.Repeated = t.Target.End - t.Target.Start
-		place.Risk = fmt.Sprintf("the source holds no record to compare, so the group starts over on the target, and may repeat %s", text.Plural(place.Repeated, "offset"))
+	if place.AllCounted = at == len(records) || t.Source.End == 0; !place.AllCounted {
+		place.Risk = fmt.Sprintf("the source holds no record to compare, so the group starts over on the target, and may repeat %s", text.Plural(t.Target.End-t.Target.Start, "offset"))
 	}
 	return place, err
 }
@@ -148,7 +149,7 @@ func (t *Translator) notFound(s *search, commit int64) (Place, error) {
 	case len(first.records) == 0 && t.Target.Start == 0:
 		return Place{}, fmt.Errorf("%w: the target holds no record", ErrBehind)
 	case len(first.records) == 0:
-		return Place{Offset: t.Target.Start, Method: LogStart, Risk: "the target's records have all been deleted, so it is not known which of them the group had read"}, nil
+		return Place{Offset: t.Target.Start, Method: LogStart, AllCounted: true, Risk: "the target's records have all been deleted, so it is not known which of them the group had read"}, nil
 	case s.caughtUp():
 	default:
 		if start, err := t.sourceOf(first); err != nil {

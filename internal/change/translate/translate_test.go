@@ -35,7 +35,11 @@ func outcome(place translate.Place, err error) string {
 	if err != nil {
 		return err.Error()
 	}
-	return strings.TrimSpace(fmt.Sprintf("%d %s %d %s", place.Offset, place.Method, place.Repeated, place.Risk))
+	repeats := fmt.Sprint(place.Repeated)
+	if !place.AllCounted {
+		repeats += "+"
+	}
+	return strings.TrimSpace(fmt.Sprintf("%d %s %s %s", place.Offset, place.Method, repeats, place.Risk))
 }
 
 func TestTranslate(t *testing.T) {
@@ -102,15 +106,16 @@ func TestTranslate(t *testing.T) {
 		"alternating records":       {alternating, whole(alternating), 300, "the records cannot be aligned: the 1,000 records around offset 300 are too much alike to tell one place from another"},
 		"an identical stretch":      {identicalStretch, whole(identicalStretch), 500, "1300 aligned 0"},
 		"a target trimmed a little": {plain, whole(plain).trim(1110), 300, "1110 aligned 0 the target lacks 10 unread records"},
-		"a target trimmed far":      {plain, whole(plain).trim(1500), 300, "1500 log_start 0 the target starts at source offset 700, so it lacks up to 400 unread records"},
+		"a target trimmed far":      {plain, whole(plain).trim(1500), 300, "1500 log_start 0+ the target starts at source offset 700, so it lacks up to 400 unread records"},
 		"a hole in the target":      {plain, natives().mirror(plain, 0, 320).mirror(plain, 325, 1000), 300, "1100 aligned 0 the target lacks 5 unread records"},
 		"a trimmed source":          {filled(1000).trim(400), whole(plain), 300, "1200 aligned 0 the source has deleted 100 offsets unread, whose copies cannot be recognised and are passed over"},
 		"compacted and trimmed":     {filled(1000).compact(odd).trim(403), whole(plain), 300, "1203 aligned 0 the source has deleted 103 offsets unread, whose copies cannot be recognised and are passed over"},
 		"two empty logs":            {new(memoryLog), new(memoryLog), 0, "0 log_start 0"},
-		"an emptied source":         {filled(1000).trim(1000), whole(plain), 1000, "0 log_start 1800 the source holds no record to compare, so the group starts over on the target, and may repeat 1,800 offsets"},
+		"an emptied source":         {filled(1000).trim(1000), whole(plain), 1000, "0 log_start 0+ the source holds no record to compare, so the group starts over on the target, and may repeat 1,800 offsets"},
 		"three records":             {filled(3), whole(filled(3)), 1, "801 aligned 0"},
 		"one record":                {filled(1), whole(filled(1)), 1, "801 caught_up 0"},
 	} {
+		c.source.reach, c.target.reach = 10_000, 10_000
 		if got := outcome(translator(c.source, c.target).Translate(c.commit)); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
@@ -125,11 +130,34 @@ func TestAStartThatOnlyCompactionMovedIsNoRisk(t *testing.T) {
 	}
 }
 
-func TestARepeatBeyondWhatWasComparedShowsAsASurplus(t *testing.T) {
-	source := filled(9000)
-	place, err := translator(source, natives().mirror(source, 0, 8000).mirror(source, 7700, 9000)).Translate(100)
-	if err != nil || place.Repeated != 0 || place.Surplus != 300 {
-		t.Errorf("got %+v, %v", place, err)
+func TestRepeatsFarFromTheCommitAreCountedOrSaidNotToBe(t *testing.T) {
+	plain, transactional := filled(9000), new(memoryLog)
+	for range 900 {
+		transactional.fill(9).marker()
+	}
+	restarted := func(source *memoryLog, until int64) *memoryLog {
+		return natives().mirror(source, 0, 8000).mirror(source, 7700, until)
+	}
+	for name, c := range map[string]struct {
+		source, target   *memoryLog
+		far, withinReach string
+	}{
+		"no restart":                {plain, natives().mirror(plain, 0, 9000), "0", "0"},
+		"no restart, and behind":    {plain, natives().mirror(plain, 0, 8000), "0", "0"},
+		"no restart, and ahead":     {plain, natives().mirror(filled(9100), 0, 9100), "0", "0"},
+		"a restart":                 {plain, restarted(plain, 9000), "300+", "300"},
+		"a restart, and behind":     {plain, restarted(plain, 8700), "300+", "300"},
+		"a restart, and ahead":      {plain, restarted(filled(9100), 9100), "300+", "300"},
+		"a restart at the end":      {plain, natives().mirror(plain, 0, 9000).mirror(plain, 8700, 9000), "0+", "300"},
+		"markers":                   {transactional, natives().mirror(transactional, 0, 9000), "0+", "0"},
+		"markers that hide repeats": {transactional, restarted(transactional, 9000), "0+", "0+"},
+	} {
+		for reach, want := range map[int64]string{0: c.far, 10_000: c.withinReach} {
+			c.source.reach, c.target.reach = reach, reach
+			if got := outcome(translator(c.source, c.target).Translate(5)); got != "805 aligned "+want {
+				t.Errorf("%s, with a reach of %d: got %q, want %s repeats", name, reach, got, want)
+			}
+		}
 	}
 }
 
@@ -148,7 +176,7 @@ func TestHintsLeadThroughALargeCopyWithOtherTimestamps(t *testing.T) {
 	for _, hint := range []int64{190_000, 230_000} {
 		aided := translator(source, target)
 		aided.Hints = func(int64) ([]int64, error) { return []int64{5, hint}, nil }
-		if got := outcome(aided.Translate(130_000)); got != "210000 aligned 0" {
+		if got := outcome(aided.Translate(130_000)); got != "210000 aligned 80000+" {
 			t.Errorf("with the hint %d: got %q", hint, got)
 		}
 	}
@@ -159,6 +187,8 @@ type world struct {
 	source, target *memoryLog
 	// tidy is set if the records are all different, and each was copied once and is still there.
 	tidy bool
+	// distinct is set if the records are all different, so that a repeat can be told.
+	distinct bool
 }
 
 func newWorld(seed uint64) world {
@@ -169,10 +199,12 @@ func newWorld(seed uint64) world {
 	for _, e := range w.source.entries {
 		w.tidy, contents[e.Content] = w.tidy && (e.Content == 0 || !contents[e.Content]), true
 	}
-	w.tidy = w.tidy && len(w.source.visibleFrom(0)) > 0
+	w.distinct, w.tidy = w.tidy, w.tidy && len(w.source.visibleFrom(0)) > 0
+	w.source.reach = int64(seed % 2 * 2000)
 	if oneIn(2) {
 		w.target = natives()
 	}
+	w.target.reach = w.source.reach
 	skew, restamps, dropsAborted, headers := r.Int64N(200_000)-100_000, oneIn(3), oneIn(3), r.Uint64()&r.Uint64()&r.Uint64()
 	edit := func(e *entry) {
 		if e.Headers |= headers; restamps {
@@ -257,6 +289,23 @@ func (w world) skipped(commit int64, place translate.Place) (int64, bool) {
 	return 0, false
 }
 
+// miscounted reports whether the group gets fewer records again than the place says, or more than all.
+// A record that the source does not show may be taken for either.
+func (w world) miscounted(commit int64, place translate.Place) bool {
+	var surely, perhaps int64
+	got := map[int64]bool{}
+	for _, e := range w.target.visibleFrom(place.Offset) {
+		switch {
+		case e.origin < w.source.start || !w.source.entries[e.origin].visible:
+			perhaps++
+		case e.origin < commit || got[e.origin]:
+			surely++
+		}
+		got[e.origin] = true
+	}
+	return w.distinct && (place.Repeated > surely+perhaps || place.AllCounted && place.Repeated < surely)
+}
+
 // TIDEMARK_MIRRORS sets the number of worlds for a long run.
 func TestNoUnreadRecordIsEverSkipped(t *testing.T) {
 	worlds, err := strconv.ParseUint(os.Getenv("TIDEMARK_MIRRORS"), 10, 64)
@@ -284,12 +333,15 @@ func TestNoUnreadRecordIsEverSkipped(t *testing.T) {
 				outcomes["refused"]++
 			case skipped:
 				t.Errorf("seed %d, commit %d: %+v skips offset %d", seed, commit, place, offset)
+			case w.miscounted(commit, place):
+				t.Errorf("seed %d, commit %d: %+v miscounts the repeats", seed, commit, place)
 			case w.tidy && (place.Repeated > 0 || place.Risk != "" || slices.ContainsFunc(w.target.visibleFrom(place.Offset), func(e entry) bool {
 				return e.origin < commit && e.origin >= 0 && w.source.entries[e.origin].visible
 			})):
 				t.Errorf("seed %d, commit %d: %+v is not exact", seed, commit, place)
 			default:
 				outcomes[string(place.Method)]++
+				outcomes[fmt.Sprint("all counted: ", place.AllCounted)]++
 			}
 		}
 	}
