@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 
 	"example.com/tidemark/internal/connect/kerberos"
+	"example.com/tidemark/internal/kafkaconf/jaas"
+	"example.com/tidemark/internal/kafkaconf/properties"
 )
 
 // idleKerberosKeys, under sasl.kerberos., tune renewal or are read only by brokers.
@@ -20,6 +22,9 @@ var idleKerberosKeys = []string{"kinit.cmd", "min.time.before.relogin", "ticket.
 func (l *login) gssapi(string) sasl.Mechanism {
 	if l.get("sasl.mechanism") == "" && (l.get("sasl.username") != "" || l.module != "" && l.module != "Krb5LoginModule") {
 		l.fail(errors.New("sasl.mechanism is not set, which means Kerberos (GSSAPI), but the credentials are of another kind; " + mechanismsAdvice))
+	}
+	if l.module == "" && l.get("sasl.kerberos.keytab") == "" {
+		l.fail(l.takeJAASFile())
 	}
 	l.expect([]string{"Krb5LoginModule"})
 	keytab := l.get("sasl.kerberos.keytab")
@@ -31,10 +36,13 @@ func (l *login) gssapi(string) sasl.Mechanism {
 	}
 	for option := range strings.FieldsSeq(l.getenv("KAFKA_OPTS")) { // as Kafka's scripts give it to the JVM
 		if file, ok := strings.CutPrefix(option, "-Djava.security.krb5.conf="); ok && l.module != "" {
-			s.ConfigFile = file
+			s.ConfigFile = strings.Trim(file, `"'`)
 		}
 	}
 	s.UseCache, s.TicketCache = l.switchedOn("useTicketCache") || !s.UseKeytab, cmp.Or(l.resolve(l.option("ticketCache")), l.getenv("KRB5CCNAME"))
+	if keytab != "" && l.get("sasl.kerberos.min.time.before.relogin") == "0" {
+		s.UseCache = true // librdkafka then runs no kinit, so the keytab need not exist
+	}
 	if s.UseKeytab {
 		s.Principal = l.credential("principal", "sasl.kerberos.principal")
 	} else {
@@ -49,9 +57,37 @@ func (l *login) gssapi(string) sasl.Mechanism {
 	return kerberosLogin{mechanism}
 }
 
+// takeJAASFile uses the file that Kafka's scripts give to the JVM, as most set-ups of Kerberos do. Without
+// it, whoever is in the ticket cache would log in. No password is taken from there, as it may be another cluster's.
+func (l *login) takeJAASFile() error {
+	file := jaas.FileIn(l.getenv("KAFKA_OPTS"))
+	if file == "" {
+		return nil
+	}
+	text, err := properties.ReadText(file)
+	if err != nil {
+		return fmt.Errorf("cannot read the JAAS file that KAFKA_OPTS names: %w", err)
+	}
+	sections, err := jaas.Sections(text)
+	if err != nil {
+		return fmt.Errorf("%s: %w", file, err)
+	}
+	for _, entry := range sections["KafkaClient"] {
+		module, err := jaas.Parse(entry)
+		if err != nil {
+			return fmt.Errorf("KafkaClient in %s: %w", file, err)
+		}
+		if className(module.Name) == "Krb5LoginModule" {
+			l.module, l.options, l.settings[jaasKey] = "Krb5LoginModule", module.Options, setting{origin: file}
+			break
+		}
+	}
+	return nil
+}
+
 // passOverKerberosTuning accepts what has no effect here, and refuses a misspelt key.
 func (l *login) passOverKerberosTuning(hasKeytab bool) {
-	for _, idle := range []string{"storeKey", "doNotPrompt", "renewTGT", "renewTicket", "refreshKrb5Config", "isInitiator", "client", "debug"} {
+	for _, idle := range []string{"storeKey", "doNotPrompt", "renewTGT", "renewTicket", "refreshKrb5Config", "isInitiator", "client", "debug", "useFirstPass", "tryFirstPass", "storePass", "clearPass"} {
 		l.option(idle)
 	}
 	for _, key := range l.keys() {

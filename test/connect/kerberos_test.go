@@ -50,10 +50,16 @@ func (k kerberized) filesConnect(t *testing.T) {
 		java := harness.KafkaTool(t, "topics", "--bootstrap-server", k.addr, "--list", "--command-config", k.file(t, lines))
 		wantOrdersListed(t, k.listTopics(t, lines), java.WithEnv("JAVA_TOOL_OPTIONS=-Djava.security.krb5.conf="+k.conf))
 	}
+	jaasFile := "-Djava.security.auth.login.config=" + k.write(t, "jaas.conf", "KafkaClient {\n  "+strings.TrimPrefix(krb5Module, "sasl.jaas.config=")+
+		"\n  useKeyTab=true // no kinit\n  keyTab=\""+keytab+"\"\n  principal=\"alice@TEST.INVALID\";\n};\n")
+	wantOrdersListed(t, k.listTopics(t, "").WithEnv("KAFKA_OPTS="+jaasFile, "KRB5CCNAME="+k.path("absent")),
+		harness.KafkaTool(t, "topics", "--bootstrap-server", k.addr, "--list", "--command-config", k.file(t, "")).
+			WithEnv("JAVA_TOOL_OPTIONS="+jaasFile+" -Djava.security.krb5.conf="+k.conf))
 	k.add(t, "svc/host.invalid", "+requires_preauth")
 	for _, lines := range []string{
 		"sasl.mechanisms=GSSAPI\nsasl.kerberos.principal=alice\nsasl.kerberos.keytab=" + keytab,
 		"sasl.mechanisms=GSSAPI\nsasl.kerberos.min.time.before.relogin=0",
+		"sasl.mechanisms=GSSAPI\nsasl.kerberos.min.time.before.relogin=0\nsasl.kerberos.keytab=/absent",
 		krb5Module + `useTicketCache=true ticketCache="/absent" useKeyTab=true keyTab="` + keytab + `" principal=alice;`,
 		"sasl.kerberos.keytab=" + k.rekey(t, "svc/host.invalid", "-e aes128-cts-hmac-sha256-128:normal"),
 	} {

@@ -232,18 +232,3 @@ func TestOnlyAHostIsAdvertised(t *testing.T) {
 		}
 	}
 }
-
-// No file may panic the reader, and what it accepts must be whole modules.
-func FuzzSplitJAAS(f *testing.F) {
-	f.Add(`A { m required a="b;}"; /* ; */ n optional; }; // {`)
-	f.Fuzz(func(t *testing.T, text string) {
-		sections, _ := splitJAAS(text)
-		for name, modules := range sections {
-			for _, module := range modules {
-				if name == "" || !strings.HasSuffix(module, ";") {
-					t.Fatalf("section %q has the module %q", name, module)
-				}
-			}
-		}
-	})
-}

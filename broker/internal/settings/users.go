@@ -2,10 +2,7 @@ package settings
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"iter"
-	"regexp"
 	"strings"
 
 	"example.com/tidemark/internal/kafkaconf/jaas"
@@ -61,14 +58,12 @@ func (e *environ) usersOf(l Listener) (Users, error) {
 	return users, e.addBitnamiUsers(users, l)
 }
 
-var jaasOption = regexp.MustCompile(`-Djava\.security\.auth\.login\.config==?["']?(?:file:)?([^\s"']+)`)
-
 // jaasFile returns the file that the JVM's options name, or else the one mounted for bitnami, or "".
 func (e *environ) jaasFile() string {
 	for _, variable := range []string{"EXTRA_ARGS", "KAFKA_OPTS", "JAVA_TOOL_OPTIONS"} { // strongest first
-		if matches := jaasOption.FindAllStringSubmatch(e.values[variable], -1); matches != nil {
+		if file := jaas.FileIn(e.values[variable]); file != "" {
 			e.use(variable)
-			return e.path(matches[len(matches)-1][1])
+			return e.path(file)
 		}
 	}
 	return e.findBitnami("kafka_jaas.conf")
@@ -83,7 +78,7 @@ func (e *environ) addFileUsers(users Users, l Listener) error {
 	if err != nil {
 		return fmt.Errorf("the JAAS file of java.security.auth.login.config: %w", err)
 	}
-	sections, err := splitJAAS(text)
+	sections, err := jaas.Sections(text)
 	if err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}
@@ -107,53 +102,6 @@ func (e *environ) addFileUsers(users Users, l Listener) error {
 		}
 	}
 	return nil
-}
-
-// jaasToken matches the punctuation of a JAAS file, and the strings and comments in which that is only text.
-var jaasToken = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|(?s:/\*.*?\*/)|//.*|[{};]|[^"'/{};]+|(?s:.)`)
-
-// jaasParts yields each brace and semicolon, with the text before it less its comments. The last part has no mark.
-func jaasParts(text string) iter.Seq2[string, string] {
-	return func(yield func(before, mark string) bool) {
-		var before strings.Builder
-		for _, token := range jaasToken.FindAllString(text, -1) {
-			switch {
-			case strings.HasPrefix(token, "/*") || strings.HasPrefix(token, "//"):
-				before.WriteString(" ")
-			case token != "{" && token != "}" && token != ";":
-				before.WriteString(token)
-			case !yield(strings.TrimSpace(before.String()), token):
-				return
-			default:
-				before.Reset()
-			}
-		}
-		yield(strings.TrimSpace(before.String()), "")
-	}
-}
-
-// splitJAAS returns the login modules of each section of a file that holds `Name { module; module; };`.
-// Its errors quote nothing, since any part of a malformed file may be a password.
-func splitJAAS(text string) (map[string][]string, error) {
-	sections, section := map[string][]string{}, ""
-	for before, mark := range jaasParts(text) {
-		switch inside := section != ""; {
-		case !inside && mark == "{" && len(strings.Fields(before)) == 1:
-			section = strings.Trim(before, `"`)
-			if _, repeated := sections[section]; repeated {
-				return nil, errors.New("two sections have the same name")
-			}
-			sections[section] = nil
-		case inside && mark == ";":
-			sections[section] = append(sections[section], before+";")
-		case inside && mark == "}" && before == "":
-			section = ""
-		case !inside && (mark == ";" || mark == "") && before == "":
-		default:
-			return nil, errors.New(`a JAAS file must be sections such as KafkaServer { MODULE required user_NAME="PASSWORD"; }; with no brace or semicolon missing`)
-		}
-	}
-	return sections, nil
 }
 
 // addBitnamiUsers has no default password, unlike that image: everybody knows that one.

@@ -1,6 +1,7 @@
 package kerberos
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/jcmturner/gokrb5/v8/config"
+	"github.com/jcmturner/gokrb5/v8/iana/etypeID"
 
 	"example.com/tidemark/internal/text"
 )
@@ -107,14 +109,14 @@ func (p *profile) set(within []string, key, value string) {
 
 func (p *profile) forLibrary() (*config.Config, error) {
 	var b strings.Builder
-	// These defaults are MIT's and Java's. The library's own lack the SHA-2 types, and look up no KDC.
-	types := p.defaults["permitted_enctypes"]
-	if types == "" || strings.Contains(types, "DEFAULT") {
-		types = "aes256-cts-hmac-sha1-96 aes128-cts-hmac-sha1-96 aes256-cts-hmac-sha384-192 aes128-cts-hmac-sha256-128 arcfour-hmac-md5"
-	}
-	fmt.Fprintf(&b, "[libdefaults]\ndns_lookup_kdc = true\ndefault_tkt_enctypes = %[1]s\ndefault_tgs_enctypes = %[1]s\n", strings.ReplaceAll(types, ",", " "))
+	b.WriteString("[libdefaults]\ndns_lookup_kdc = true\n") // as for MIT and Java
 	for key, value := range p.defaults {
-		fmt.Fprintf(&b, "%s = %s\n", key, strings.ReplaceAll(value, ",", " "))
+		if !strings.HasSuffix(key, "_enctypes") {
+			fmt.Fprintf(&b, "%s = %s\n", key, value)
+		}
+	}
+	for _, key := range []string{"default_tkt_enctypes", "default_tgs_enctypes"} {
+		fmt.Fprintf(&b, "%s = %s\n", key, strings.Join(spellOut(cmp.Or(p.defaults[key], p.defaults["permitted_enctypes"], "DEFAULT")), " "))
 	}
 	b.WriteString("[realms]\n")
 	for realm, kdcs := range p.kdcs {
@@ -130,4 +132,25 @@ func (p *profile) forLibrary() (*config.Config, error) {
 		return err
 	})
 	return conf, err
+}
+
+const aesTypes = "aes256-cts-hmac-sha1-96 aes128-cts-hmac-sha1-96 aes256-cts-hmac-sha384-192 aes128-cts-hmac-sha256-128"
+
+// families stand for several types of key. The library knows none of them, and its own default lacks the SHA-2 types.
+var families = map[string]string{"default": aesTypes + " arcfour-hmac-md5", "aes": aesTypes, "rc4": "arcfour-hmac-md5"}
+
+// spellOut names each type of key in a list such as "DEFAULT -rc4".
+func spellOut(list string) (types []string) {
+	for word := range strings.FieldsSeq(strings.ToLower(strings.ReplaceAll(list, ",", " "))) {
+		name := strings.TrimLeft(word, "+-")
+		for named := range strings.FieldsSeq(cmp.Or(families[name], name)) {
+			same := func(other string) bool { return etypeID.ETypesByName[other] == etypeID.ETypesByName[named] }
+			if word[0] == '-' {
+				types = slices.DeleteFunc(types, same)
+			} else if !slices.ContainsFunc(types, same) {
+				types = append(types, named)
+			}
+		}
+	}
+	return types
 }

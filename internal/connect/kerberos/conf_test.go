@@ -55,3 +55,20 @@ func TestAConfigurationThatCannotBeUsedIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestListsOfKeyTypesAreReadAsByMIT(t *testing.T) {
+	for line, want := range map[string][]int32{
+		"":                                       {18, 17, 20, 19, 23},
+		"permitted_enctypes = DEFAULT -rc4":      {18, 17, 20, 19},
+		"default_tkt_enctypes = aes -aes128-cts": {18, 20, 19},
+		"default_tkt_enctypes = DEFAULT\npermitted_enctypes = aes128-cts": {18, 17, 20, 19, 23},
+	} {
+		l, err := New(Settings{ConfigFile: filepath.Join(writeFiles(t, map[string]string{"krb5.conf": "[libdefaults]\n" + line}), "krb5.conf"), UseCache: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := l.conf.LibDefaults.DefaultTktEnctypeIDs; !slices.Equal(got, want) {
+			t.Errorf("%q: got %v", line, got)
+		}
+	}
+}

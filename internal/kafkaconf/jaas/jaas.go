@@ -1,4 +1,4 @@
-// Package jaas parses the value of Kafka's sasl.jaas.config setting.
+// Package jaas parses the value of Kafka's sasl.jaas.config setting, and JAAS files.
 //
 // Errors never quote the text: after one misplaced quote, any part of it may
 // be a piece of a password.

@@ -89,3 +89,18 @@ func roundTrip(t *testing.T, want jaas.Module) {
 		t.Fatalf("Parse(%q) = %q, %v; want %q", text, got, err, want)
 	}
 }
+
+// No file may panic the reader, and what it accepts must be whole modules.
+func FuzzSections(f *testing.F) {
+	f.Add(`A { m required a="b;}"; /* ; */ n optional; }; // {`)
+	f.Fuzz(func(t *testing.T, text string) {
+		sections, _ := jaas.Sections(text)
+		for name, modules := range sections {
+			for _, module := range modules {
+				if name == "" || !strings.HasSuffix(module, ";") {
+					t.Fatalf("section %q has the module %q", name, module)
+				}
+			}
+		}
+	})
+}
