@@ -6,8 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"net"
-	"sync"
 	"testing"
 	"time"
 
@@ -226,40 +224,4 @@ func (c *cluster) members() int {
 	groups, err := c.admin.DescribeGroups(patient(c.t), group)
 	check(c.t, err)
 	return len(groups[group].Members)
-}
-
-// cable is a consumer's link to the cluster. To the broker, one that is cut
-// looks like a process that was killed.
-type cable struct {
-	mu    sync.Mutex
-	down  bool
-	conns []net.Conn
-}
-
-func (c *cable) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.down {
-		return nil, &net.OpError{Op: "dial", Net: network, Err: errors.New("the cable is cut")}
-	}
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
-	if err == nil {
-		c.conns = append(c.conns, conn)
-	}
-	return conn, err
-}
-
-func (c *cable) cut() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.down = true
-	for _, conn := range c.conns {
-		conn.Close()
-	}
-}
-
-func (c *cable) mend() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.down = false
 }

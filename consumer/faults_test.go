@@ -231,13 +231,13 @@ func TestAnOutageIsWarnedOfAndItsLagIsUnknown(t *testing.T) {
 	m := c.open(consumer.Config{AutoStore: true, StatsInterval: 10 * time.Millisecond}, kgo.RequestRetries(0))
 	m.read(0)
 	m.awaitStats(func(p consumer.PartitionStats) bool { return p.ConsumerLagStored == 0 && p.TimeLag == 0 })
-	m.cable.cut()
+	m.cable.Cut()
 	await(m, func(w *consumer.Warning) bool { return errors.As(w.Err, new(*net.OpError)) })
 	m.awaitStats(func(p consumer.PartitionStats) bool {
 		return p.ConsumerLagStored == -1 && p.TimeLag == -1 && p.HiOffset == consumer.NoOffset
 	})
 	c.produce(0, 1)
-	m.cable.mend()
+	m.cable.Mend()
 	m.read(1)
 }
 

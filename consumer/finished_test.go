@@ -65,14 +65,14 @@ func TestAMemberThatWasDroppedDoesNotMoveTheCommitBack(t *testing.T) {
 		first := c.join(consumer.Config{})
 		records := first.read(0, 1)
 		check(t, first.Store(records[0]))
-		first.cable.cut()
+		first.cable.Cut()
 		c.timeOutSessions()
 
 		second := c.join(consumer.Config{AutoStore: true})
 		second.read(0, 1, 2, 3, 4)
 		second.close()
 
-		first.cable.mend()
+		first.cable.Mend()
 		if first.Commit(patient(t)) == nil {
 			t.Error("the commit of a dropped member succeeded")
 		}
@@ -244,7 +244,7 @@ func TestCloseWithNoBrokerReturnsTheErrorByItsDeadline(t *testing.T) {
 			m := c.join(consumer.Config{}, kgo.RetryTimeout(never), kgo.RequestTimeoutOverhead(15*time.Minute))
 			check(t, m.Store(m.read(0)[0]))
 			if outage == "refusing" {
-				m.cable.cut()
+				m.cable.Cut()
 			} else {
 				fake.Control(func(kmsg.Request) (kmsg.Response, error, bool) {
 					fake.KeepControl()

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/tidemark/consumer"
+	"example.com/tidemark/internal/cabletest"
 )
 
 // never is an interval that does not pass during a test.
@@ -21,7 +22,7 @@ const never = time.Hour
 type member struct {
 	*consumer.Consumer
 	t     testing.TB
-	cable *cable
+	cable *cabletest.Cable
 }
 
 // join returns a member of the group. Unless cfg says otherwise, it commits
@@ -39,12 +40,12 @@ func (c *cluster) join(cfg consumer.Config, options ...kgo.Opt) *member {
 // open returns a consumer of the topic, which is closed when the test ends.
 func (c *cluster) open(cfg consumer.Config, options ...kgo.Opt) *member {
 	c.t.Helper()
-	m := &member{t: c.t, cable: new(cable)}
+	m := &member{t: c.t, cable: new(cabletest.Cable)}
 	if cfg.Topics == nil {
 		cfg.Topics = []string{topic}
 	}
 	quick := []kgo.Opt{
-		kgo.SeedBrokers(c.addrs...), kgo.Dialer(m.cable.dial), kgo.FetchMaxWait(50 * time.Millisecond),
+		kgo.SeedBrokers(c.addrs...), kgo.Dialer(m.cable.Dial), kgo.FetchMaxWait(50 * time.Millisecond),
 		kgo.MetadataMinAge(50 * time.Millisecond), kgo.RetryBackoffFn(func(int) time.Duration { return 50 * time.Millisecond }),
 	}
 	var err error
@@ -61,7 +62,7 @@ func (m *member) close() {
 
 // kill ends the consumer with no commit and no goodbye.
 func (m *member) kill() {
-	m.cable.cut()
+	m.cable.Cut()
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
 	_ = m.Close(ctx) // it fails, as it is meant to

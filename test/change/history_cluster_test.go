@@ -1,21 +1,19 @@
 package change
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/tidemark/internal/cabletest"
 	"example.com/tidemark/internal/change/changetest"
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/timeline"
@@ -43,51 +41,22 @@ func TestHistoryOnClustersOfItsOwn(t *testing.T) {
 	}
 }
 
-// cable is a client's connections, which can be cut for good.
-type cable struct {
-	mu    sync.Mutex
-	conns []net.Conn
-	dead  bool
-}
-
-func (c *cable) dial(ctx context.Context, network, addr string) (net.Conn, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.dead {
-		return nil, errors.New("the cable is cut")
-	}
-	conn, err := new(net.Dialer).DialContext(ctx, network, addr)
-	if err == nil {
-		c.conns = append(c.conns, conn)
-	}
-	return conn, err
-}
-
-func (c *cable) cut() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.dead = true
-	for _, conn := range c.conns {
-		conn.Close()
-	}
-}
-
 // aMemberDies after it has read 50 records past its commit. The other member has a backlog
 // of its own, which is not read again.
 func aMemberDies(t *testing.T, s *scene, protocol []kgo.Opt) {
-	topic, wire := s.name+"-own", &cable{}
+	topic, wire := s.name+"-own", new(cabletest.Cable)
 	s.cluster.CreateTopic(t, topic, 1, "retention.ms=-1")
 	s.Fill(topic, 0, 150, nine)
 	s.Commit(s.name, topic, 0, at(100))
 	s.join(s.name, protocol)
-	doomed := s.join(topic, append([]kgo.Opt{kgo.ClientID("doomed"), kgo.Dialer(wire.dial), kgo.SessionTimeout(6 * time.Second),
+	doomed := s.join(topic, append([]kgo.Opt{kgo.ClientID("doomed"), kgo.Dialer(wire.Dial), kgo.SessionTimeout(6 * time.Second),
 		kgo.HeartbeatInterval(500 * time.Millisecond), kgo.RetryTimeout(time.Second)}, protocol...))
 	for read := 0; read < 50; {
 		fetches := doomed.PollFetches(harness.Context(t))
 		s.Must(fetches.Err())
 		read += fetches.NumRecords()
 	}
-	wire.cut()
+	wire.Cut()
 	harness.Eventually(t, "the member to be missed", func() error {
 		if e := s.events()[0]; len(e.Left) == 0 {
 			return errors.New(e.Summary)
