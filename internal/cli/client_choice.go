@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -45,6 +46,12 @@ func (c *clientFlags) chosen() (*connect.Target, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if name != "" && c.commandConfig != "" && target.Bootstrap == "" {
+		// Another file gives another login. Its address would lead to another cluster under this one's name.
+		if target.Bootstrap = strings.Join(target.Addresses(), ","); target.Bootstrap == "" {
+			return nil, fmt.Errorf("cluster %s has no bootstrap_servers, and none can be read from %s", name, target.File)
+		}
 	}
 	target.File, target.Overrides = cmp.Or(c.commandConfig, target.File), c.overrides
 	c.chosenTarget = target

@@ -139,6 +139,9 @@ func TestNothingWritesToAForbiddenCluster(t *testing.T) {
 	refused("--cluster prod", "cluster prod is read-only")
 	refused("-b "+n.prod.Addrs[0], "belongs to cluster prod, which is read-only")
 	n.says(t, 0, "consume orders --max 1 --cluster prod")
+	ofProd := filepath.Join(t.TempDir(), "prod.properties")
+	n.prod.Must(os.WriteFile(ofProd, []byte("bootstrap.servers="+n.prod.Addrs[0]), 0o600))
+	n.says(t, 0, "group list --cluster stage --command-config "+ofProd, "of-stage")
 	n.says(t, 0, "topic create other -b "+n.stage.Addrs[0])
 
 	n.write("clusters: [{name: prod, bootstrap_servers: 'elsewhere:0', read_only: true, cluster_id: %q}]", n.prodID)
