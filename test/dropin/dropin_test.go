@@ -50,6 +50,9 @@ func TestAgreesWithKafkasTool(t *testing.T) {
 		}
 	}
 	t.Run("an active group loses the offsets of other topics", b.deleteOffsetsOfActiveGroups)
+	if *oldKafka == "" {
+		t.Run("a streams group", b.resetStreamsGroup)
+	}
 	b.forbid(t)
 	each("forbidden", forbidden, func(t *testing.T, args []string) { b.agree(t, args, 1, whole) })
 	t.Logf("%d invocations", b.java.runs)

@@ -110,7 +110,7 @@ func (r *run) groupsToReset(ctx context.Context) ([]groupReset, error) {
 		case errors.Is(d.Err, cluster.ErrGroupNotFound):
 		case d.Err != nil:
 			return nil, thrown(wrapped, unreadable(name, d.Err))
-		case !readsTopics(d.Value.ProtocolType):
+		case !readsTopics(d.Value.ProtocolType) && d.Value.Type != cluster.TypeStreams:
 			return nil, notConsumers(wrapped, d.Value)
 		case d.Value.State != "Empty":
 			groups[i].err = &change.ActiveError{Group: name, State: d.Value.State}
