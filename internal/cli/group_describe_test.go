@@ -161,6 +161,19 @@ func TestReadingWritesNothingAndCreatesNothing(t *testing.T) {
 	}
 }
 
+func TestAStoppedGroupIsFoundWhereNoneIsListedAndTheOffsetsTopicIsHidden(t *testing.T) {
+	e := newEstate(t) // kfake shows no offsets topic.
+	e.produce(0, 5, 0)
+	e.commit("g", 2)
+	e.fake.ControlKey(kmsg.ListGroups.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		e.fake.KeepControl()
+		return req.ResponseKind(), nil, true
+	})
+	e.expectText(e.OK(t, "group", "describe", "g").Stdout, "orders")
+	e.OK(t, "status", "g")
+	e.expectText(e.Expect(t, 1, "group", "describe", "other").Stderr, "the group does not exist")
+}
+
 func TestDeletingWhatWasJustReadIsNoLoss(t *testing.T) {
 	e := newEstate(t)
 	e.produce(0, 10, 0)

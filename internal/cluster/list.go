@@ -134,7 +134,7 @@ func (c *Cluster) groupCoordinators(ctx context.Context, groups []string, afresh
 	if len(unknown) == 0 {
 		return out
 	}
-	if first && c.neverHadGroups(ctx) {
+	if first && c.neverHadGroups(ctx, unknown) {
 		return fillGaps(out, unknown, ErrGroupNotFound)
 	}
 	found, err := c.findCoordinators(ctx, unknown)
@@ -146,14 +146,21 @@ func (c *Cluster) groupCoordinators(ctx context.Context, groups []string, afresh
 }
 
 // neverHadGroups guards FindCoordinator, which makes a new cluster create its
-// offsets topic. Some services hide that topic, so the groups are listed too.
-func (c *Cluster) neverHadGroups(ctx context.Context) bool {
+// offsets topic. Some services hide that topic, so the groups are listed too. Some
+// also list no empty group, so each broker is asked for the wanted groups' commits.
+func (c *Cluster) neverHadGroups(ctx context.Context, wanted []string) bool {
 	m, err := c.Metadata(ctx, OffsetsTopic)
 	if err != nil || !errors.Is(m.Topics[OffsetsTopic].Err, kerr.UnknownTopicOrPartition) {
 		return false
 	}
 	listing, err := c.listGroups(ctx, m)
-	return err == nil && len(listing.Groups) == 0 && len(listing.Gaps) == 0
+	if err != nil || len(listing.Groups) > 0 || len(listing.Gaps) > 0 {
+		return false
+	}
+	return !slices.ContainsFunc(m.Brokers, func(b Broker) bool {
+		fetched, _ := c.fetchOffsets(ctx, b.ID, wanted, nil, false) // A broker that is no coordinator refuses.
+		return slices.ContainsFunc(fetched, func(g kmsg.OffsetFetchResponseGroup) bool { return len(g.Topics) > 0 })
+	})
 }
 
 func (c *Cluster) findCoordinators(ctx context.Context, groups []string) ([]kmsg.FindCoordinatorResponseCoordinator, error) {
