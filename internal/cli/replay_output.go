@@ -165,7 +165,9 @@ func (o *replayOutput) doneSentence(result *replay.Result) string {
 	if gone := o.plan.Records - result.Copied; gone > 0 {
 		sentence += " Compaction removed " + text.Count(gone) + " more after the plan was made."
 	}
-	if o.plan.Lost > 0 {
+	if o.plan.Lost > 0 && o.request.Resume != "" {
+		sentence += " Deleted, and not known to have been copied before: " + text.Plural(o.plan.Lost, "offset") + "."
+	} else if o.plan.Lost > 0 {
 		sentence += " Not copied, since deleted: " + text.Plural(o.plan.Lost, "offset") + "."
 	}
 	if repeated := result.Repeated; repeated != nil && *repeated > 0 {

@@ -44,7 +44,8 @@ type Plan struct {
 	Bytes   int64
 	// AlreadyCopied is how many more records of the range an earlier run has copied.
 	AlreadyCopied int64
-	// Lost is how many offsets of the range were deleted before they could be read.
+	// Lost is how many offsets of the range were deleted before they could be read. On a
+	// resumed replay it leaves out those that are known to have been copied, and so is an upper bound.
 	Lost    int64
 	Sources []Source
 	Targets []*Target // in order of name
@@ -90,7 +91,6 @@ func (r *Replayer) Plan(ctx context.Context, request Request) (*Plan, error) {
 			return nil, fmt.Errorf("an open transaction holds back %s from offset %d, before the range's end: try again once it has ended, or end the range there",
 				s.Partition, s.Log.LastStable)
 		}
-		p.Lost += s.Lost
 		for _, note := range s.Notes {
 			p.notef("%s: %s.", s.Partition, note)
 		}
@@ -103,9 +103,29 @@ func (r *Replayer) Plan(ctx context.Context, request Request) (*Plan, error) {
 	if err := r.count(ctx, p, cluster.Ranges(selected)); err != nil {
 		return nil, err
 	}
+	for _, s := range selected {
+		p.Lost += p.lostOf(s)
+	}
 	p.Targets = slices.SortedFunc(maps.Values(p.targets), func(a, b *Target) int { return strings.Compare(a.Topic, b.Topic) })
 	r.addReceivers(ctx, p)
 	return p, context.Cause(ctx)
+}
+
+// lostOf can tell what was copied only where a partition's records all go one way.
+func (p *Plan) lostOf(s cluster.Selected) int64 {
+	t := p.targets[p.request.ToTopic]
+	if t == nil || t.ByKey && t.partitions > 1 {
+		return s.Lost
+	}
+	last, copied := t.earlier.last[route{s.Partition.ID, t.partitionFor(s.Partition.ID, nil)}]
+	if !copied {
+		return s.Lost
+	}
+	until, named := p.request.Until.OffsetIn(s.Partition.ID)
+	if !named {
+		until = s.Log.Start
+	}
+	return min(max(min(until, s.Log.Start)-last-1, 0), s.Lost)
 }
 
 func (p *Plan) notef(format string, args ...any) {

@@ -292,3 +292,22 @@ func TestARangeThatAnOpenTransactionCutsShortIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestWhatWasCopiedBeforeItsDeletionIsNotLost(t *testing.T) {
+	w := newWorld(t, 1)
+	w.must(errors.Join(w.fake.CreateTopic("short", 1, nil), w.fake.CreateTopic("copy", 1, nil)))
+	for range 10 {
+		w.must(w.client().ProduceSync(t.Context(), &kgo.Record{Topic: "short"}).FirstErr())
+	}
+	plan := w.plan(replay.Request{Selection: cluster.Selection{Topic: "short"}, ToTopic: "copy"})
+	resumption := plan.Resumption()
+	plan.Sources[0].Until = 4 // as far as it gets before it is killed
+	_, err := w.replayer.Apply(t.Context(), plan)
+	w.must(err)
+	for _, c := range []struct{ start, lost int64 }{{3, 0}, {7, 3}} {
+		w.must(w.fake.DeleteRecords("short", 0, c.start))
+		if got := w.plan(resumption).Lost; got != c.lost {
+			t.Errorf("with the log's start at %d, %d offsets are lost, want %d", c.start, got, c.lost)
+		}
+	}
+}
