@@ -40,6 +40,25 @@ func TestSharedCases(t *testing.T) {
 	}
 }
 
+func TestAChangeWhoseUndoMayHaveExpiredIsNotUndoneAgainUnasked(t *testing.T) {
+	t.Parallel()
+	addr := brokertest.Start(t, brokertest.WithTopic("orders", 1)).Addr()
+	b, colleague := changetest.New(t, addr), changetest.New(t, addr)
+	b.ShareJournal()
+	b.Fill("orders", 0, 10, time.Now())
+	b.Commit("billing", "orders", 0, changetest.At(4))
+	b.Do("billing", change.Reset{Scope: orders, Mode: change.ToLatest()})
+	colleague.Do("billing", change.Undo{})
+	b.Commit("billing", "orders", 0, changetest.At(10)) // It has read on, to where the reset had put it.
+	ends, err := b.Admin.ListEndOffsets(t.Context(), journal.TopicName)
+	b.Must(err)
+	_, err = b.Admin.DeleteRecords(t.Context(), ends.Offsets())
+	b.Must(err)
+	if err := b.MustPlan("billing", change.Undo{}).Refusal(); err == nil || !strings.Contains(err.Error(), "has expired from the shared journal") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestWritesShrinkToWhatTheCoordinatorStores(t *testing.T) {
 	fake, b := start(t)
 	long := strings.Repeat("n", 249)

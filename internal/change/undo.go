@@ -122,6 +122,9 @@ func (p *Plan) placeInHistory(past changes, undone journal.Entry) error {
 		}
 		p.riskf("%v, but one of its writes had no answer and may have arrived since", alreadyUndone(undone.ID, by))
 	}
+	if past.Expired.Has(undone.ID) && past.undoneBy[undone.ID] == 0 {
+		p.riskf("change %d has expired from the shared journal, so it is not known whether someone has undone it, or changed the group since", undone.ID)
+	}
 	if before.ID != 0 && before.Status != journal.Done {
 		p.notef("The earlier change %d was not completed, and what it wrote stays. To take that back too, undo again.", before.ID)
 	}

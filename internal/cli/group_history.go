@@ -39,6 +39,7 @@ type pastChange struct {
 	Status     journal.Status `json:"status"`
 	Undoes     *int           `json:"undoes"`
 	UndoneBy   *int           `json:"undone_by"`
+	Expired    bool           `json:"expired,omitempty"` // from the shared journal, as its undo may have
 	Partitions []pastMove     `json:"partitions"`
 }
 
@@ -140,7 +141,9 @@ func newHistoryView(h journal.History, groups []string, id int) historyView {
 	undoneBy := h.UndoneBy()
 	for _, e := range slices.Backward(h.Entries) {
 		if (id == 0 || e.ID == id) && (len(groups) == 0 || slices.Contains(groups, string(e.Group))) {
-			view.Changes = append(view.Changes, newPastChange(e, undoneBy[e.ID]))
+			c := newPastChange(e, undoneBy[e.ID])
+			c.Expired = h.Expired.Has(e.ID)
+			view.Changes = append(view.Changes, c)
 		}
 	}
 	for _, u := range h.Unreadable {
@@ -174,6 +177,9 @@ func newPastChange(e journal.Entry, undoneBy int) pastChange {
 func (c pastChange) standing() string {
 	if c.UndoneBy != nil {
 		return "undone by " + strconv.Itoa(*c.UndoneBy)
+	}
+	if c.Expired {
+		return string(c.Status) + ", perhaps undone"
 	}
 	return string(c.Status)
 }

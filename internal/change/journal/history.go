@@ -9,7 +9,15 @@ type History struct {
 	Unreadable []Unreadable
 	// PassedOver says what is wrong with each shared record that was left out.
 	PassedOver []error
+	// Expired has the ids that retention has taken from the topic.
+	Expired IDRange
 }
+
+// IDRange is the ids from From up to, but not including, Until.
+type IDRange struct{ From, Until int }
+
+// Has reports whether the id is in the range.
+func (r IDRange) Has(id int) bool { return r.From <= id && id < r.Until }
 
 // Unreadable is an entry whose file is damaged or of a newer format.
 type Unreadable struct {
@@ -56,7 +64,7 @@ func (h History) With(shared History) History {
 			own = append(own, e)
 		}
 	}
-	return History{Entries: interleave(own, entries), Unreadable: h.Unreadable, PassedOver: slices.Concat(h.PassedOver, shared.PassedOver)}
+	return History{Entries: interleave(own, entries), Unreadable: h.Unreadable, PassedOver: slices.Concat(h.PassedOver, shared.PassedOver), Expired: shared.Expired}
 }
 
 // interleave merges by time, but keeps the order of each list whatever the clocks said.

@@ -71,6 +71,13 @@ func (l *ledger) idAt(offset int64) int {
 	return int(series)*1_000_000 + int(offset)
 }
 
+func (l *ledger) expired() IDRange {
+	if l.start == 0 {
+		return IDRange{}
+	}
+	return IDRange{l.idAt(0), l.idAt(l.start)}
+}
+
 // add takes in the next record. A bad one is noted and changes nothing else.
 func (l *ledger) add(r *kgo.Record) error {
 	l.next = r.Offset + 1
@@ -140,8 +147,7 @@ func (l *ledger) check(e Entry) error {
 	if e.ClusterID != l.clusterID {
 		return fmt.Errorf("it is about another cluster, %.40q", e.ClusterID)
 	}
-	expired := l.idAt(0) <= e.Undoes && e.Undoes < l.idAt(l.start)
-	if undone := l.byID[e.Undoes]; e.Undoes != 0 && !expired && (undone == nil || undone.Group != e.Group) {
+	if undone := l.byID[e.Undoes]; e.Undoes != 0 && !l.expired().Has(e.Undoes) && (undone == nil || undone.Group != e.Group) {
 		return fmt.Errorf("it undoes change %d, which is no earlier change to its group", e.Undoes)
 	}
 	for i := 1; i < len(e.Partitions); i++ {
@@ -173,7 +179,7 @@ func (l *ledger) conclude(r record, offset int64) error {
 }
 
 func (l *ledger) history() History {
-	h := History{Entries: make([]Entry, len(l.entries)), PassedOver: slices.Clone(l.faults)}
+	h := History{Entries: make([]Entry, len(l.entries)), PassedOver: slices.Clone(l.faults), Expired: l.expired()}
 	for i, p := range l.entries {
 		h.Entries[i] = p.Entry
 	}

@@ -49,6 +49,9 @@ func TestTopicVersion1Opens(t *testing.T) {
 	}
 }
 
+// withdrawn makes the fixture's outcome that of a change which wrote nothing.
+var withdrawn = strings.NewReplacer(`"partial"`, `"failed"`, `"df"`, `"ff"`)
+
 // anotherChange is the fixture's change, in one record and with the replacements.
 func anotherChange(t *testing.T, replacements ...string) string {
 	return strings.NewReplacer(append(replacements, `"token":"A`, `"token":"B`, `"part":1,`, "")...).Replace(topicFixture(t)[1])
@@ -69,7 +72,9 @@ func TestABadRecordIsReportedAndChangesNothing(t *testing.T) {
 		"no earlier change to":   anotherChange(t, `"reset"`, `"undo","undoes":1`),
 		"out of order":           anotherChange(t, `"part":1`, `"part":2`),
 		"would alter":            strings.Replace(good[1], "ops", "forger", 1),
-		"already has an outcome": strings.Replace(good[2], "partial", "failed", 1),
+		"already has an outcome": withdrawn.Replace(good[2]),
+		"failed, contradicts":    strings.Replace(good[2], "partial", "failed", 1),
+		"done, contradicts":      strings.Replace(good[2], "partial", "done", 1),
 		"outcome of no earlier":  strings.Replace(good[2], "AAA", "BBB", 1),
 	} {
 		h := ledgerOf(t, good[0], good[1], good[2], value, good[1]).history()
@@ -90,7 +95,7 @@ func TestRivals(t *testing.T) {
 		"killed long ago":       {[]string{first[0], strings.Replace(first[1], "30000", "500", 1), second}, 2, 0},
 		"over before the check": {[]string{first[0], first[1], first[2], second}, 3, 0},
 		"over since the check":  {[]string{first[0], first[1], first[2], second}, 2, 1},
-		"withdrawn":             {[]string{first[0], first[1], strings.Replace(first[2], "partial", "failed", 1), second}, 0, 0},
+		"withdrawn":             {[]string{first[0], first[1], withdrawn.Replace(first[2]), second}, 0, 0},
 		"on another group":      {[]string{first[0], first[1], anotherChange(t, "billing", "audit")}, 0, 0},
 	} {
 		l := ledgerOf(t, c.values...)

@@ -175,6 +175,10 @@ func (o *outcome) check() error {
 	if !slices.Contains([]Status{Done, Failed, Partial, Unknown}, o.Status) || strings.Trim(o.Partitions, "dfu") != "" {
 		return errors.New("it has an unknown status")
 	}
+	// A group's creation or deletion has no letter, so a change can be partial or unknown whatever they are.
+	if possible := map[Status]string{Done: "d", Failed: "f", Unknown: "fu", Partial: "dfu"}[o.Status]; strings.Trim(o.Partitions, possible) != "" {
+		return fmt.Errorf("its status, %s, contradicts those of its partitions", o.Status)
+	}
 	return nil
 }
 
