@@ -85,7 +85,11 @@ func (a AsOf) plan(ctx context.Context, e *Engine, r Request) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.planAsOf(r, a.Scope, then, ids)
+	p, err := s.planAsOf(r, a.Scope, then, ids)
+	if err == nil {
+		p.notes = append(p.notes, a.Past.caveat()...)
+	}
+	return p, err
 }
 
 func (a AsOf) picker(ctx context.Context, e *Engine) (picker, error) {
@@ -129,7 +133,7 @@ func (s *snapshot) planAsOf(r Request, scope Scope, then recollection, topicIDs 
 		return had || !scope.Includes(p)
 	})
 	if len(since) > 0 {
-		p.notef("The group had no commit on %s then, so what it has read there since is not replayed. For that, reset to the earliest offset.", someOf(since))
+		p.notef("The group had no commit on %s then, so what it has read there since is not replayed. For that, reset to the earliest offset.", text.Some(since))
 	}
 	if len(unproven) > 0 {
 		p.notef("The commits on %s were removed after that time, and hold no topic id. The records' times do not show that the topic was created again, but cannot rule it out.",
@@ -139,19 +143,6 @@ func (s *snapshot) planAsOf(r Request, scope Scope, then recollection, topicIDs 
 		p.notef("The monitor was asked because %v.", then.passedOver)
 	}
 	return p, nil
-}
-
-// someOf names the first few partitions.
-func someOf(partitions []Partition) string {
-	const most = 5
-	var names []string
-	for _, p := range partitions[:min(len(partitions), most)] {
-		names = append(names, p.String())
-	}
-	if len(partitions) > most {
-		names = append(names, "and "+text.Plural(len(partitions)-most, "more partition"))
-	}
-	return strings.Join(names, ", ")
 }
 
 // BackupAsOf is Backup for the commits that the groups had at a time, or with no names for
@@ -200,7 +191,7 @@ func (e *Engine) BackupAsOf(ctx context.Context, past *Past, groups []string) (f
 		}
 		file.Groups, notes = append(file.Groups, then.backup(ids)), append(notes, then.provenance())
 	}
-	return file, notes, nil
+	return file, append(notes, past.caveat()...), nil
 }
 
 func (r recollection) backup(topicIDs []string) offsetfile.Group {
@@ -222,7 +213,7 @@ func (r recollection) provenance() string {
 		}
 	}
 	if len(uncertain) > 0 {
-		note += fmt.Sprintf(" On %s a later commit may have gone unrecorded.", someOf(uncertain))
+		note += fmt.Sprintf(" On %s a later commit may have gone unrecorded.", text.Some(uncertain))
 	}
 	return note
 }

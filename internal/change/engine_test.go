@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,6 +21,7 @@ import (
 	"example.com/tidemark/internal/change/changetest"
 	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/cluster"
+	"example.com/tidemark/internal/pattern"
 	"example.com/tidemark/internal/timeline"
 )
 
@@ -61,7 +63,7 @@ type quietMonitor struct{ rebalanced map[string]time.Time }
 func (quietMonitor) Replay(_ context.Context, _ []string, visit func(*timeline.Record)) map[string]cluster.Result[timeline.Coverage] {
 	commit := cluster.Commit{Partition: change.Partition{Topic: "orders"}, Offset: 4}
 	visit(&timeline.Record{Group: "billing", Fact: timeline.Committed, Commit: commit, At: time.Now().Add(-24 * time.Hour)})
-	return map[string]cluster.Result[timeline.Coverage]{"billing": {Value: timeline.Coverage{Until: time.Now()}}}
+	return map[string]cluster.Result[timeline.Coverage]{"billing": {Value: timeline.Coverage{From: time.Now().Add(-24 * time.Hour), Until: time.Now()}}}
 }
 
 func (m quietMonitor) LastRebalances(context.Context) (map[string]time.Time, error) {
@@ -153,4 +155,21 @@ func TestOfRacingPlansOneIsApplied(t *testing.T) {
 	}
 	b.Do("billing", change.Undo{})
 	b.Expect("billing", changetest.Commits{"orders:0": changetest.At(4)})
+}
+
+func TestAPatternWithOnlyAMonitorsHistorySaysWhatItCannotMatch(t *testing.T) {
+	_, b := start(t) // kfake has no offsets topic.
+	for match, fails := range map[string]bool{"bill*": false, "deleted-*": true} {
+		past := &change.Past{Time: time.Now().Add(-time.Hour), Monitor: func(context.Context, *cluster.Cluster) (timeline.Source, error) { return quietMonitor{}, nil }}
+		p, err := pattern.Parse(match)
+		b.Must(err)
+		plans, _, err := b.PlanMatching(t.Context(), change.Selection{Match: []pattern.Pattern{p}}, change.Request{Action: change.AsOf{Past: past, Scope: change.Scope{Committed: true}}})
+		said := fmt.Sprint(err)
+		if err == nil {
+			said = fmt.Sprint(plans[0].Report(nil, nil).Notes)
+		}
+		if (err != nil) != fails || !strings.Contains(said, "Only groups that exist now could match") {
+			t.Errorf("%s: got %s", match, said)
+		}
+	}
 }

@@ -115,13 +115,13 @@ func (e *Engine) watchedActivities(ctx context.Context, s Selection, groups []st
 	commits := e.Cluster.Commits(ctx, groups)
 	for _, name := range groups {
 		if coverage, ok := covered[name]; ok {
-			activities[name] = seen[name].activity(coverage, commits[name], e.Now())
+			activities[name] = seen[name].activity(coverage, commits[name], s.IdleFor, e.Now())
 		}
 	}
 	return activities
 }
 
-func (w *watched) activity(coverage cluster.Result[timeline.Coverage], commits cluster.Result[[]cluster.Commit], now time.Time) Activity {
+func (w *watched) activity(coverage cluster.Result[timeline.Coverage], commits cluster.Result[[]cluster.Commit], idleFor time.Duration, now time.Time) Activity {
 	moved := func(c cluster.Commit) bool { offset, ok := w.offsets[c.Partition]; return !ok || offset != c.Offset }
 	switch err := cmp.Or(coverage.Err, commits.Err); {
 	case err != nil:
@@ -133,7 +133,17 @@ func (w *watched) activity(coverage cluster.Result[timeline.Coverage], commits c
 	case slices.ContainsFunc(commits.Value, moved): // since the monitor's last sample
 		return Activity{QuietSince: now}
 	}
-	return Activity{LastCommit: w.lastCommit, QuietSince: w.latest}
+	a := Activity{LastCommit: w.lastCommit, QuietSince: w.latest}
+	if idleFor == 0 || !a.IdleFor(idleFor, now) {
+		return a
+	}
+	// Members may have come and gone unseen. Short gaps are restarts, and what thinning leaves of old samples.
+	for _, gap := range coverage.Value.Gaps {
+		if unseen := gap.Until.Sub(gap.From); unseen > max(closeSamples, idleFor/20) && now.Sub(gap.Until) < idleFor {
+			a.Unknown = fmt.Errorf("the monitor did not see it for %s, until %s", text.Duration(unseen), timeline.Stamp(gap.Until))
+		}
+	}
+	return a
 }
 
 // keepIdle returns the plans of the groups that are known to be idle. If there are none, and

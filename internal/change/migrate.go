@@ -87,7 +87,7 @@ func (a *migrate) plan(ctx context.Context, e *Engine, r Request) (*Plan, error)
 		}
 	}
 	if len(passed) > 0 {
-		p.notef("On %s the group is already past the place. If it has been reading on the target, it reads that again, besides the repeats shown.", someOf(passed))
+		p.notef("On %s the group is already past the place. If it has been reading on the target, it reads that again, besides the repeats shown.", text.Some(passed))
 	}
 	p.notes, p.risks = append(p.notes, a.notes...), append(p.risks, a.risks...)
 	return p, nil

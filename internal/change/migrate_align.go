@@ -196,7 +196,7 @@ func aligned(g groupState, jobs map[Partition]*translate.Job, summary string) *m
 	}
 	if len(uncounted) > 0 {
 		a.notes = append(a.notes, fmt.Sprintf("On %s the repeats could not all be counted, so there may be more: "+
-			"a stretch that a restarted mirror copied twice comes twice to every consumer of the copy.", someOf(uncounted)))
+			"a stretch that a restarted mirror copied twice comes twice to every consumer of the copy.", text.Some(uncounted)))
 	}
 	if g.active != nil {
 		a.notes = append(a.notes, "The group is active on the source. What it reads there from now on is read again on the target, so the repeats are not all counted; --wait holds on until it has stopped.")

@@ -28,6 +28,7 @@ type Past struct {
 
 	mu                     sync.Mutex
 	fromTopic, fromMonitor map[string]cluster.Result[*timeline.Position]
+	unlisted               bool // a pattern was matched without the groups that are gone
 }
 
 // recollection is the commits that a group had, from the first source that knew them.

@@ -60,6 +60,9 @@ func (e *Engine) Matching(ctx context.Context, s Selection, past *Past) (names [
 		}
 	}
 	matched, err := s.Pick(slices.Sorted(maps.Keys(kinds)))
+	if err != nil && past != nil && len(past.caveat()) > 0 {
+		err = fmt.Errorf("%w\n%s", err, unlistedNote)
+	}
 	for _, name := range matched {
 		switch kind := kinds[name]; {
 		case kind != "" && kind != cluster.ProtocolConsumer && kind != cluster.TypeStreams:
@@ -98,7 +101,11 @@ func (p *Past) addGroups(ctx context.Context, e *Engine, kinds map[string]string
 	switch {
 	case err != nil && p.Monitor == nil:
 		return fmt.Errorf("%w:\n  %w", ErrNoHistory, err)
-	case err == nil:
+	case err != nil:
+		p.mu.Lock()
+		p.unlisted = true
+		p.mu.Unlock()
+	default:
 		p.mu.Lock()
 		p.fromTopic = positions
 		p.mu.Unlock()
@@ -110,6 +117,18 @@ func (p *Past) addGroups(ctx context.Context, e *Engine, kinds map[string]string
 	}
 	return nil
 }
+
+// caveat says what a pattern could not match, if anything.
+func (p *Past) caveat() (notes []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.unlisted {
+		notes = append(notes, unlistedNote)
+	}
+	return notes
+}
+
+const unlistedNote = "Only groups that exist now could match, since " + cluster.OffsetsTopic + " cannot be read and a monitor does not list those that are gone. Give a deleted group by its name."
 
 func (p *Past) hadNoCommits(group string) bool {
 	p.mu.Lock()

@@ -214,7 +214,7 @@ func (c *changeFlags) apply(ctx context.Context, engine *change.Engine, plans []
 		if len(groups) == 1 {
 			failures = append(failures, fmt.Errorf("group %q was not changed: %s", groups[0], cause))
 		} else {
-			failures = append(failures, fmt.Errorf("%s were not changed (%s): %s", text.Plural(len(groups), "group"), someNames(groups), cause))
+			failures = append(failures, fmt.Errorf("%s were not changed (%s): %s", text.Plural(len(groups), "group"), text.Some(groups), cause))
 		}
 	}
 	return errors.Join(append(failures, out.finish())...)

@@ -40,7 +40,7 @@ func (s *changeSummary) show(plans []*change.Plan, leftOut []change.LeftOut) err
 		reasons.add(l.Reason, l.Group)
 	}
 	for reason, groups := range reasons.all() {
-		s.screen.paragraph(&out, "", fmt.Sprintf("Left out %s (%s): %s.", text.Plural(len(groups), "group"), someNames(groups), reason))
+		s.screen.paragraph(&out, "", fmt.Sprintf("Left out %s (%s): %s.", text.Plural(len(groups), "group"), text.Some(groups), reason))
 	}
 	_, err := fmt.Fprintf(s.app.Stdout, "%s\n\n", bytes.TrimRight(out.Bytes(), "\n"))
 	return err
@@ -63,7 +63,7 @@ func (s *changeSummary) writePlans(out *bytes.Buffer, plans []*change.Plan) erro
 	}
 	for remark, groups := range s.remarks(reports).all() {
 		if len(groups) < len(plans) {
-			remark = someNames(groups) + ": " + remark
+			remark = text.Some(groups) + ": " + remark
 		} else if len(plans) > 1 {
 			remark = "Each: " + remark
 		}
@@ -195,13 +195,4 @@ func (t tally) all() iter.Seq2[string, []string] {
 			}
 		}
 	}
-}
-
-// someNames names the first few.
-func someNames(names []string) string {
-	const most = 5
-	if len(names) <= most {
-		return text.Safe(strings.Join(names, ", "))
-	}
-	return fmt.Sprintf("%s and %s more", text.Safe(strings.Join(names[:most], ", ")), text.Count(int64(len(names)-most)))
 }

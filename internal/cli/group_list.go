@@ -131,7 +131,7 @@ func (l *groupListing) addActivity(ctx context.Context, engine *change.Engine, s
 		}
 	}
 	for cause, groups := range unknown.all() {
-		l.Errors = append(l.Errors, fmt.Sprintf("left out %s whose idle time is not known (%s): %s", text.Plural(len(groups), "group"), someNames(groups), cause))
+		l.Errors = append(l.Errors, fmt.Sprintf("left out %s whose idle time is not known (%s): %s", text.Plural(len(groups), "group"), text.Some(groups), cause))
 	}
 	if selection.IdleFor > 0 {
 		l.Groups = slices.DeleteFunc(l.Groups, func(g listedGroup) bool { return !activities[g.Name].IdleFor(selection.IdleFor, now) })

@@ -28,7 +28,7 @@ type twoClusters struct {
 func newTwoClusters(t *testing.T, targetOptions ...brokertest.Option) *twoClusters {
 	t.Parallel()
 	source, target := brokertest.Start(t, brokertest.WithTopic("orders", 1)), brokertest.Start(t, append(targetOptions, brokertest.WithTopic("old.orders", 1))...)
-	c := &twoClusters{T: t, start: time.Now().Add(-time.Hour), to: []string{"--to-bootstrap-server", target.Addr(), "--topic-prefix", "old."}}
+	c := &twoClusters{T: t, start: time.Now().Add(-12 * time.Hour), to: []string{"--to-bootstrap-server", target.Addr(), "--topic-prefix", "old."}}
 	c.Runner = clitest.Runner{Bootstrap: source.Addr(), Env: map[string]string{"TIDEMARK_STATE_DIR": t.TempDir()}}
 	c.source, c.target = c.client(source.Addr()), c.client(target.Addr())
 	c.write(c.source, "orders", 0, 2000)
@@ -121,6 +121,23 @@ func TestMigratingAgainSaysThatItRewinds(t *testing.T) {
 	c.migrate(0, "billing", "--execute")
 	c.commit("billing", 1000)
 	c.expectText(c.migrate(0, "billing").Stdout, "On old.orders:0 the group is already past the place")
+	c.expectText(c.migrate(0, "--match", "billing").Stdout, "repeats unknown")
+}
+
+func TestMigrateShowsNoLowerBoundAsACount(t *testing.T) {
+	c := newTwoClusters(t)
+	c.write(c.source, "orders", 2000, 40_000)
+	c.mirror(0, 39_000)
+	c.mirror(38_700, 40_000)
+	for group, commit := range map[string]int64{"shop-far": 100, "shop-near": 30_000, "shop-past": 39_500} {
+		c.commit(group, commit)
+	}
+	var out struct{ Changes []change.Report }
+	c.migrate(0, "shop-far", "-o", "json").Decode(t, &out)
+	if p := out.Changes[0].Partitions[0]; p.Repeated != nil || p.RepeatedAtLeast != 300 {
+		t.Errorf("got %+v", p.Translated)
+	}
+	c.expectText(c.migrate(0, "--match", "shop-*").Stdout, "shop-far 1 repeats at least 300 shop-near 1 repeats 300 shop-past 1 repeats 0 shop-far: On old.orders:0 the repeats could not all be counted")
 }
 
 func TestMigrateWaitsForAMirrorThatIsBehind(t *testing.T) {

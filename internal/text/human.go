@@ -52,6 +52,19 @@ func Plural[N int | int32 | int64](n N, noun string) string {
 	return Count(int64(n)) + " " + noun
 }
 
+// Some names the first few items, and counts the rest.
+func Some[T any](items []T) string {
+	const most = 5
+	var names []string
+	for _, item := range items[:min(len(items), most)] {
+		names = append(names, Safe(fmt.Sprint(item)))
+	}
+	if len(items) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %s more", strings.Join(names, ", "), Count(int64(len(items)-most)))
+}
+
 // Bytes writes a size in binary units: 512 B, 1.5 KiB, 64 MiB.
 func Bytes(n int64) string {
 	size, units := float64(n), []string{"B", "KiB", "MiB", "GiB", "TiB"}

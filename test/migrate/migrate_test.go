@@ -177,6 +177,9 @@ func (s *scene) migrateGroups(prefix string, mirror *harness.Process, lags ...in
 	for i, r := range reports {
 		var planned int64
 		for _, p := range r.Partitions {
+			if p.Repeated == nil {
+				s.Fatalf("%s: the repeats on %s were not all counted", r.Group, p.Name())
+			}
 			planned += *p.Repeated
 		}
 		got := s.consume(kgo.ConsumeTopics(copied), kgo.ConsumerGroup(r.Group), kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()))
@@ -191,8 +194,8 @@ func (s *scene) migrateGroups(prefix string, mirror *harness.Process, lags ...in
 			}
 		}
 		s.Logf("%s, lag %d of %d: %d repeats (%d in the plan); by MirrorMaker's checkpoint %s", prefix, lags[i], s.end-1, ours[i], planned, theirs)
-		if planned > ours[i] {
-			s.Errorf("%s: the plan counted repeats that did not come", r.Group)
+		if planned != ours[i] {
+			s.Errorf("%s: the plan miscounted the repeats", r.Group)
 		}
 	}
 	return ours
