@@ -89,7 +89,9 @@ func (d *Dispatcher) sendAll(ctx context.Context, w *routeWorker, notices []noti
 			d.warnOfRefused(w, refused, refusal)
 			return err
 		}
-		notices = notices[len(batch):]
+		if notices = notices[len(batch):]; err == nil && refused > 0 {
+			size = min(2*len(batch), batchSizes[w.route.kind]) // or one bad notice would leave the rest to go one by one
+		}
 	}
 	d.warnOfRefused(w, refused, refusal)
 	return nil

@@ -221,3 +221,16 @@ func TestTimesFollowAlertmanagersClock(t *testing.T) {
 		})
 	}
 }
+
+func TestARefusedNoticeDoesNotBreakAStormIntoSingleMessages(t *testing.T) {
+	s := newStorm(t, slack)
+	s.refusing(func(body string) int {
+		if strings.Contains(body, "g0000") {
+			return http.StatusBadRequest
+		}
+		return 0
+	})
+	if bodies := s.show(groups(6000, "g", lag.Stopped)); len(bodies) > 15 || s.Deliveries()[0] != (Delivery{Route: slack, Failures: 1, Dropped: 1}) {
+		t.Errorf("%d messages, with %+v", len(bodies), s.Deliveries())
+	}
+}

@@ -78,13 +78,18 @@ func (c *Client) Events(ctx context.Context, q EventQuery) (events []timeline.Ev
 	for _, kind := range q.Kinds {
 		query.Add("kind", string(kind))
 	}
-	for events = []timeline.Event{}; ; {
+	for events, remarks = []timeline.Event{}, []string{}; ; {
 		var page Events
 		if err := c.get(ctx, "/api/v1/events", query, &page); err != nil {
 			return nil, nil, err
 		}
+		for _, remark := range page.Errors {
+			if !slices.Contains(remarks, remark) {
+				remarks = append(remarks, remark)
+			}
+		}
 		if events = append(events, page.Events...); page.Next == "" || page.Next == query.Get("before") {
-			return events, page.Errors, nil
+			return events, remarks, nil
 		}
 		query.Set("before", page.Next)
 	}
