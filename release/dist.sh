@@ -26,7 +26,7 @@ for platform; do
 	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -o "$work/$binary" \
 		-ldflags "-s -w -X example.com/tidemark/internal/cli.releaseVersion=$version" ./cmd/tidemark
 	# git dates every file by the commit, so an archive does not depend on when it was made.
-	git -c tar.umask=022 archive --output "dist/$name.$format" --prefix "$name/" --add-file "$work/$binary" HEAD LICENSE README.md docs deploy
+	git -c tar.umask=022 archive --output "dist/$name.$format" --prefix "$name/" --add-file "$work/$binary" HEAD LICENSE README.md CONTRIBUTING.md docs deploy
 	archives+=("$name.$format")
 done
 cd dist
