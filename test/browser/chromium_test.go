@@ -23,10 +23,14 @@ const (
 func TestMain(m *testing.M) { harness.Main(m) }
 
 func startDemo(t *testing.T) (url string, demo *harness.Process) {
-	demo = harness.Tidemark(t, "up", "--demo", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--allow-writes", "--show-records").
-		WithEnv("TMPDIR=" + t.TempDir()).Start(t)
-	demo.AwaitOutput(t, "Dashboard on")
-	return regexp.MustCompile(`Dashboard on (\S+)`).FindStringSubmatch(demo.Stdout())[1], demo
+	return startDashboard(t, harness.Tidemark(t, "up", "--demo", "--listen", "127.0.0.1:0", "--allow-writes", "--show-records").WithEnv("TMPDIR="+t.TempDir()))
+}
+
+// startDashboard runs up or monitor on a free port.
+func startDashboard(t *testing.T, command harness.Command) (url string, process *harness.Process) {
+	process = command.WithArgs("--http", "127.0.0.1:0").Start(t)
+	process.AwaitOutput(t, "Dashboard on")
+	return regexp.MustCompile(`Dashboard on (\S+)`).FindStringSubmatch(process.Stdout())[1], process
 }
 
 // tab is a page in Chromium, with all that it wrote to the console.

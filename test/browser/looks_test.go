@@ -5,14 +5,18 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/tidemark/broker/brokertest"
 	"example.com/tidemark/internal/monitor/monitortest"
 	"example.com/tidemark/internal/monitor/web/webtest"
+	"example.com/tidemark/test/harness"
 )
 
 var (
@@ -82,13 +86,67 @@ func TestEveryListOfALargeClusterFits(t *testing.T) {
 	for i := range *manyGroups {
 		kafka.Commit(fmt.Sprintf("team-%02d.orders-projection-%04d", i%40, i), int64(100+i%50/49))
 	}
-	offsets := make([]int64, 400)
+	offsets := slices.Repeat([]int64{5}, 400)
 	offsets[7], offsets[311] = 1_234_567_890, 12
+	kafka.Fill("clickstream.enriched.v2", 400, 5)
 	kafka.CommitTo("wide", "clickstream.enriched.v2", offsets...)
+	for i := range 14 {
+		kafka.Client(kgo.ClientID(fmt.Sprint("enricher-", i)), kgo.ConsumerGroup("wide"), kgo.ConsumeTopics("clickstream.enriched.v2"), kgo.DisableAutoCommit())
+	}
 	webtest.At(t, url).Await("/group?name=wide", 200)
 	b.open(url + "/group?name=wide")
 	b.awaitText("#map-tallies", "398 ok")
+	b.awaitText("#members-pager", "of 14")
+	b.do(chromedp.Click(chromedp.CSS(`#map [title^="clickstream.enriched.v2:399:"]`)))
+	b.awaitText("tr:target", ":399")
 	b.lookAt(url, map[string]string{
 		"large-groups": "/?q=r", "large-group": "/group?name=wide", "large-topics": "/topics", "large-topic": "/topic?name=orders", "large-activity": "/activity?events=all",
 	})
+}
+
+func TestTheCommandsOfAnEmptyBrokerMakeAGroup(t *testing.T) {
+	url, _ := startDashboard(t, harness.Tidemark(t, "up", "--listen", "127.0.0.1:0", "--data-dir", t.TempDir(),
+		"--interval", "500ms", "--set", "group.initial.rebalance.delay.ms=0"))
+	b := openTab(t)
+	b.open(url)
+	b.awaitText("#none", "Your broker is running")
+	b.look("empty")
+	commands, err := chromedp.Run(b.ctx, chromedp.Evaluate[[]string](`[...document.querySelectorAll(".steps pre")].map(pre => pre.textContent)`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	shell := harness.Program("bash", "-ec", strings.Join(commands, "\n")).WithEnv("PATH=" + filepath.Dir(harness.Binary(t)) + ":" + os.Getenv("PATH"))
+	if output := shell.Output(t); !strings.HasSuffix(output, "hello\n") {
+		t.Errorf("%q printed %q", commands, output)
+	}
+	b.awaitText("a.name", "first")
+	b.wantQuietConsole()
+}
+
+func TestThePagesOfSeveralClustersAndOfFailuresFit(t *testing.T) {
+	prod, staging := monitortest.Embedded(t), monitortest.Embedded(t)
+	prod.Commit("billing", 99)
+	prod.Commit("checkout", 0)
+	staging.Commit("billing", 0)
+	config := filepath.Join(t.TempDir(), "tidemark.yaml")
+	prod.Must(os.WriteFile(config, fmt.Appendf(nil,
+		"clusters: [{name: production-eu, bootstrap_servers: '%s'}, {name: staging, bootstrap_servers: '%s'}]", prod.Addrs[0], staging.Addrs[0]), 0o600))
+	url, _ := startDashboard(t, harness.Tidemark(t, "monitor", "--config", config, "--data-dir", t.TempDir(), "--interval", "500ms", "--timeout", "3s", "--allow-writes"))
+	b := openTab(t)
+	b.open(url)
+	b.awaitText("#all", "3")
+	b.look("clusters")
+
+	b.open(url + "/change?name=billing")
+	b.look("choose-cluster")
+	b.press(`main a[href*="production-eu"]`)
+	b.await(`document.querySelector("#reset")`)
+	b.do(chromedp.SendKeys(chromedp.CSS("#reset [name=value]"), "soon\r"))
+	b.awaitText("#mistake", "Check the form")
+	b.look("mistake")
+
+	staging.Broker.Stop()
+	b.open(url)
+	b.awaitText("#notices", "cannot read cluster staging")
+	b.lookAt(url, map[string]string{"blind": "/", "blind-group": "/group?cluster=staging&name=billing", "no-group": "/group?cluster=production-eu&name=absent"})
 }

@@ -5,7 +5,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -14,10 +13,9 @@ import (
 
 // startMonitor allows changes, and runs in a zone that is neither the browser's nor UTC.
 func startMonitor(t *testing.T, brokers []string, flags ...string) (url string) {
-	monitor := harness.Tidemark(t, "monitor", "-b", strings.Join(brokers, ","), "--http", "127.0.0.1:0", "--data-dir", t.TempDir(),
-		"--interval", "500ms", "--allow-writes", "--show-records").WithArgs(flags...).WithEnv("TZ=America/New_York").Start(t)
-	monitor.AwaitOutput(t, "Dashboard on")
-	return regexp.MustCompile(`Dashboard on (\S+)`).FindStringSubmatch(monitor.Stdout())[1]
+	url, _ = startDashboard(t, harness.Tidemark(t, "monitor", "-b", strings.Join(brokers, ","), "--data-dir", t.TempDir(),
+		"--interval", "500ms", "--allow-writes", "--show-records").WithArgs(flags...).WithEnv("TZ=America/New_York"))
+	return url
 }
 
 const nginxConfig = `daemon off;

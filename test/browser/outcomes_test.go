@@ -51,7 +51,7 @@ func TestChangesThatKafkasACLsRefuse(t *testing.T) {
 	b.apply(url, "billing", "#reset")
 	b.awaitText("#outcome", "Only partly done.")
 	b.awaitText("#steps", "TOPIC_AUTHORIZATION_FAILED")
-	b.await(`document.querySelectorAll("#steps .pill.good").length === 1 && !document.querySelector("#again")`)
+	b.await(`document.querySelectorAll("#steps .pill.good").length === 1 && document.querySelectorAll(".unmoved").length === 1 && !document.querySelector("#again")`)
 	b.look("partly-done")
 	b.press("#undo")
 	b.press("#apply")

@@ -53,7 +53,7 @@ func TestRoutesChooseTheirCluster(t *testing.T) {
 	}
 	site.Want(site.Get("/?cluster=eu+stage"), 200, "Every group is keeping up")
 	site.Want(site.Get("/api/v1/groups"), 400, `"errors":["Choose a cluster`, "eu stage, prod")
-	site.Want(site.Get("/group?name=billing"), 400, "Choose a cluster")
+	site.Want(site.Get("/group?name=billing"), 400, "Choose a cluster", `href="/group?cluster=prod&amp;name=billing"`)
 	site.Want(site.Get("/api/v1/groups?cluster=dev"), 404, "no such cluster")
 	site.Want(site.Get("/api/v1/groups?cluster=prod&cluster=eu+stage"), 400, "more than one")
 	site.Want(site.Get("/nowhere"), 404, "no such page")

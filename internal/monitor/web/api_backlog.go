@@ -73,6 +73,10 @@ func sumBacklog(rows []lag.Row) (b backlog, refusal *failure) {
 			b.Unread, b.TimeLag = b.Unread+*r.Unread, max(b.TimeLag, int64(math.Ceil(float64(*r.TimeLag))))
 		case r.Error != nil:
 			return backlog{}, backlogNotKnown("On %s:%d: %s.", r.Topic, r.Partition, *r.Error)
+		case r.Committed != nil && r.Unread == nil:
+			return backlog{}, backlogNotKnown("On %s:%d the unread records could not be counted.", r.Topic, r.Partition)
+		case r.Committed != nil:
+			return backlog{}, backlogNotKnown("On %s:%d the oldest unread record has no usable timestamp.", r.Topic, r.Partition)
 		default:
 			return backlog{}, backlogNotKnown("On %s:%d the group has no valid commit, so where it will start is not known.", r.Topic, r.Partition)
 		}

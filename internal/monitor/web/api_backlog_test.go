@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/tidemark/internal/monitor/monitortest"
@@ -62,4 +63,15 @@ func TestBacklogIsNeverAPartialSum(t *testing.T) {
 	s.Await("/api/v1/backlog?name=billing&topic=audit", 200, `"unread":5,`)
 	s.Want(s.Get("/api/v1/backlog?name=billing"), 503, "orders:2")
 	s.Want(s.Get("/api/v1/backlog?name=billing&topic=orders"), 503, "orders:2")
+}
+
+func TestBacklogNamesARecordWithNoTimeAsTheCause(t *testing.T) {
+	t.Parallel()
+	kafka := monitortest.Embedded(t)
+	kafka.Must(kafka.Client(kgo.RecordPartitioner(kgo.ManualPartitioner())).
+		ProduceSync(t.Context(), &kgo.Record{Topic: "orders", Timestamp: time.UnixMilli(-1)}).FirstErr())
+	kafka.Commit("billing", 0)
+	s, _ := webtest.Serve(t, webtest.Options(kafka))
+	s.Await("/readyz", 200)
+	s.Want(s.Get("/api/v1/backlog?name=billing"), 503, "orders:0", "timestamp")
 }

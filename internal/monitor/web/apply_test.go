@@ -33,7 +33,7 @@ func TestAppliesExactlyThePlanShownAndOnlyOnce(t *testing.T) {
 	_, remove := s.Plan("billing", "action=delete")
 	s.Want(s.Do("POST", "/apply", remove), 200, "Change 4", "Done.")
 	s.Await("/group?name=billing", 200, "no longer exists")
-	s.Want(s.Get("/change?name=billing"), 200, "4. delete", "undone by 2")
+	s.Want(s.Get("/change?name=billing"), 200, "<b>delete</b>", ">Change 4<", "undone by 2")
 	_, undo := s.Plan("billing", "action=undo&id=4")
 	s.Want(s.Do("POST", "/apply", undo), 200, "Done.")
 	s.wantCommit("billing", 5)

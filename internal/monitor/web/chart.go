@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -24,23 +25,33 @@ type plot struct{ Line, Area string }
 type point struct{ x, y float64 }
 
 func draw(points []point) plot {
-	var line, area strings.Builder
+	var line, area, steps []byte
 	for len(points) > 0 {
 		end := slices.IndexFunc(points, func(p point) bool { return math.IsNaN(p.y) })
 		if end < 0 {
 			end = len(points)
 		}
 		if run := points[:end]; len(run) > 0 {
-			var steps strings.Builder
+			steps = steps[:0]
 			for _, p := range run {
-				fmt.Fprintf(&steps, "L%.1f %.1f", plotSize*p.x, plotSize*(1-p.y))
+				steps = p.appendTo(append(steps, 'L'))
 			}
-			fmt.Fprintf(&line, "M%.1f %.1f%s", plotSize*run[0].x, plotSize*(1-run[0].y), &steps)
-			fmt.Fprintf(&area, "M%.1f %d%sV%dZ", plotSize*run[0].x, plotSize, &steps, plotSize)
+			line = append(run[0].appendTo(append(line, 'M')), steps...)
+			area = fmt.Appendf(point{run[0].x, 0}.appendTo(append(area, 'M')), "%sV%dZ", steps, plotSize)
 		}
 		points = points[min(end+1, len(points)):]
 	}
-	return plot{line.String(), area.String()}
+	return plot{string(line), string(area)}
+}
+
+func (p point) appendTo(path []byte) []byte {
+	return appendTenths(append(appendTenths(path, plotSize*p.x), ' '), plotSize*(1-p.y))
+}
+
+// appendTenths is several times quicker than formatting a float, and a list has 12,000 to write.
+func appendTenths(path []byte, coordinate float64) []byte {
+	tenths := int64(math.Round(10 * max(coordinate, 0)))
+	return append(strconv.AppendInt(path, tenths/10, 10), '.', byte('0'+tenths%10))
 }
 
 // sparkline plots time lags. Its scale is at least a minute, so that a healthy group's jitter stays flat.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"html/template"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -29,24 +30,37 @@ var formats = template.FuncMap{
 	"totals":      present.Page.Totals,
 	"tone":        present.ToneOf,
 	"ok":          func(v lag.Verdict) bool { return v == lag.OK },
-	"spark":       sparkline,
 	"logBar":      newLogBar,
 	"total":       text.Count,
 	"key":         key,
 	"firstRanges": func(all []timeline.Range) []timeline.Range { return all[:min(len(all), shownRanges)] },
 	"ranges":      ranges,
-	"words":       func(word any) string { return strings.ReplaceAll(fmt.Sprint(word), "_", " ") },
-	"at":          func(percent float64) string { return fmt.Sprintf("%.2f%%", percent) },
+	"words":       words,
+	"at":          percent,
 	"positive":    func(n *int64) bool { return n != nil && *n > 0 },
 	"percent":     func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
 	"relative":    relative,
+	"ago":         ago,
+	"host":        func(host string) string { return text.Safe(strings.TrimPrefix(host, "/")) }, // as Java writes an address
 }
+
+func words(word any) string { return strings.ReplaceAll(fmt.Sprint(word), "_", " ") }
+
+// percent writes a position in a picture.
+func percent(x float64) string { return strconv.FormatFloat(math.Round(100*x)/100, 'f', -1, 64) + "%" }
 
 func relative(now, t time.Time) string {
 	if t.After(now) {
 		return "in " + text.Duration(t.Sub(now))
 	}
-	return text.Duration(now.Sub(t).Truncate(time.Second)) + " ago"
+	return ago(now.Sub(t))
+}
+
+func ago(age time.Duration) string {
+	if age < time.Second {
+		return "just now"
+	}
+	return text.Duration(age.Truncate(time.Second)) + " ago"
 }
 
 // key makes an element's id from any names, so that a refresh can tell a row that moved from a new one.

@@ -76,7 +76,7 @@ func TestAChangeOutlastsItsGroupAndARestart(t *testing.T) {
 	s.restart()
 	s.Header.Set("X-User", "bob")
 	s.Want(s.Get(done.Path), 200, "Change 1", "Done.", "By alice", "retired", "<time")
-	activity := s.Await("/activity", 200, "1. delete", "alice", "retired", ">deleted<", `href="/group?name=billing"`)
+	activity := s.Await("/activity", 200, "<b>delete</b>", "Change 1</a> by alice", "alice", "retired", ">deleted<", `href="/group?name=billing"`)
 	s.Want(s.Submit(s.Submit(activity, "Undo…"), applyButton), 200, "Done.", "By bob")
 	s.wantCommit("billing", 4)
 	s.Want(s.Get(done.Path), 200, "since undone by 2")
@@ -102,8 +102,8 @@ func TestChangesArePagedAndDamageIsReported(t *testing.T) {
 	entries, _ := filepath.Glob(filepath.Join(s.journal.Dir(), "*.json"))
 	s.kafka.Must(os.WriteFile(entries[0], []byte("{"), 0o600))
 	for _, path := range []string{"/activity?", "/change?name=billing&"} {
-		s.Want(s.Get(path), 200, "1–20 of 21", "22. reset", filepath.Base(entries[0]))
-		s.Want(s.Get(path+"page=2"), 200, "<b>2. reset")
+		s.Want(s.Get(path), 200, "1–20 of 21", ">Change 22<", filepath.Base(entries[0]))
+		s.Want(s.Get(path+"page=2"), 200, ">Change 2<")
 	}
 }
 
@@ -131,4 +131,16 @@ func TestAnApplyThatHangsHoldsUpNoOtherGroup(t *testing.T) {
 	close(release)
 	s.Want(<-done, 200, "Done.")
 	s.Want(quick, 200, "Done.")
+}
+
+func TestAPlanNamesItsGroupAndSetsItsWarningsApart(t *testing.T) {
+	t.Parallel()
+	s := monitored(t, []string{"billing"}, web.Access{AllowWrites: true})
+	const warning = "The group seems to be running"
+	plan, _ := s.Plan("billing", "action=reset&mode=latest")
+	s.Want(plan, 200, "Plan for</span> billing", `<p class="notice warn">`+warning)
+	done := s.Want(s.Submit(plan, applyButton), 200, "Change 1 to</span> billing", "<li>"+warning)
+	if n := strings.Count(plan.Body+done.Body, warning); n != 2 {
+		t.Errorf("the two pages have the warning %d times", n)
+	}
 }

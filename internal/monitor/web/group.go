@@ -37,6 +37,7 @@ type groupView struct {
 	Advice  []present.Step
 	// Habits and Policy are sentences.
 	Habits, Policy []string
+	CatchUp        string // empty if it is not known
 
 	Rows        []lag.Row
 	Pager       pager
@@ -89,6 +90,7 @@ func (s *site) groupPage(r *http.Request) (view, error) {
 		v.Group = new(g.WithRows())
 		v.Advice = present.Advise(&v.Group.Group, s.Target)
 		v.Habits, v.Policy = present.Habits(&g.Group, v.Now), present.PolicyFacts(&g.Policy)
+		v.CatchUp = catchUp(&v.Group.Group, g.CatchUp)
 		s.addPartitions(r, &v)
 		v.Loads, v.MemberPager = paginate(s.paging(r, "members", shortPage, "members"), loads(&v.Group.Group))
 	}
@@ -126,6 +128,18 @@ func (s *site) addPartitions(r *http.Request, v *groupView) {
 		v.Map.Cells = append(v.Map.Cells, cell{present.RowName(row), page + "#" + key(row.Topic, row.Partition), row.Verdict})
 	}
 	v.Map.Tallies = tallies(counts)
+}
+
+func catchUp(g *lag.Group, in *lag.Seconds) string {
+	switch {
+	case in != nil && *in > 0:
+		return "in " + present.Page.TimeLag(in, false)
+	case in != nil && g.Verdict != lag.PastEnd:
+		return "caught up"
+	case slices.Contains([]lag.Verdict{lag.FallingBehind, lag.Stopped, lag.Stuck}, g.Verdict):
+		return "no"
+	}
+	return ""
 }
 
 // loads lists the members, the troubled ones first.

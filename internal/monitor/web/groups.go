@@ -35,14 +35,16 @@ type groupList struct {
 
 	// Troubled counts the groups that are known not to be ok, and Unknown those that could not be read.
 	Troubled, Unknown int
-	Search            string
+	// Silenced is set if an ignored group is not ok.
+	Silenced bool
+	Search   string
 	// Kept are the parameters that a search keeps.
 	Kept    map[string]string
 	Filters []filter
 	Sorts   map[string]tab
 	// Topics are the first that match the search.
 	Topics []listedTopic
-	Shown  []listedGroup
+	Shown  []listedRow
 	Pager  pager
 
 	// Broker and FirstSteps are set for the broker of `tidemark up`.
@@ -112,12 +114,13 @@ func (s *site) groupsPage(r *http.Request) (view, error) {
 	default:
 		slices.SortFunc(found, byVerdict)
 	}
-	list.Shown, list.Pager = paginate(s.paging(r, "page", pageSize, ""), found)
+	found, list.Pager = paginate(s.paging(r, "page", pageSize, ""), found)
+	list.Shown = s.listedRows(found)
 	if s.Embedded {
 		list.Broker, list.FirstSteps = s.Target.Bootstrap, []string{
 			s.Target.Command("topic create", []string{"orders"}),
 			"echo hello | " + s.Target.Command("produce", []string{"orders"}),
-			s.Target.Command("consume", []string{"orders"}, "--group", "first", "--from-beginning"),
+			s.Target.Command("consume", []string{"orders"}, "--group", "first", "--max", "1"),
 		}
 	}
 	return view{template: "groups.html", title: "Consumer groups", data: list, live: true}, nil
@@ -132,7 +135,9 @@ func (s *site) listGroups() groupList {
 		for _, g := range snapshot.Groups {
 			list.Groups = append(list.Groups, listedGroup{g, one.key()})
 			switch {
-			case g.Ignored || g.Verdict == lag.OK:
+			case g.Verdict == lag.OK:
+			case g.Ignored:
+				list.Silenced = true
 			case g.Verdict == lag.Unknown:
 				list.Unknown++
 			default:
@@ -151,28 +156,21 @@ func (s *site) listGroups() groupList {
 	return list
 }
 
-// filterOf names the one filter, apart from that for all, which shows a group.
-func filterOf(g listedGroup) string {
-	if g.Ignored {
-		return onlyIgnored
-	}
-	return g.Verdict.String()
-}
-
 func passes(g listedGroup, filter string) bool {
-	return filter == filterOf(g) || filter == "" && !g.Ignored
+	if g.Ignored {
+		return filter == onlyIgnored
+	}
+	return filter == "" || filter == g.Verdict.String()
 }
 
 // filters count the groups that the search found. One that it empties stays, as does the one in use.
 func (s *site) filters(r *http.Request, all, found []listedGroup) (filters []filter) {
 	chosen := r.Form.Get("verdict")
 	counts := map[string]int{chosen: 0}
-	for _, g := range all {
-		counts[filterOf(g)] = 0
+	for name := range countByFilter(all) {
+		counts[name] = 0
 	}
-	for _, g := range found {
-		counts[filterOf(g)]++
-	}
+	maps.Copy(counts, countByFilter(found))
 	counts[""] = len(found) - counts[onlyIgnored]
 	add := func(name, tone string) {
 		if count, wanted := counts[name]; wanted {
@@ -185,6 +183,21 @@ func (s *site) filters(r *http.Request, all, found []listedGroup) (filters []fil
 	}
 	add(onlyIgnored, "plain")
 	return filters
+}
+
+func countByFilter(groups []listedGroup) map[string]int {
+	counts, verdicts := map[string]int{}, map[lag.Verdict]int{}
+	for _, g := range groups {
+		if g.Ignored {
+			counts[onlyIgnored]++
+		} else {
+			verdicts[g.Verdict]++
+		}
+	}
+	for v, count := range verdicts {
+		counts[v.String()] = count
+	}
+	return counts
 }
 
 // matchingTopics puts short names first, so that one which was typed in full is among them.

@@ -130,3 +130,13 @@ func TestAnEmptyBrokerGivesItsAddressAndFirstCommands(t *testing.T) {
 	s, _ := webtest.Serve(t, opts)
 	s.Await("/", 200, "running at <code>127.0.0.1:19092", "tidemark produce orders -b 127.0.0.1:19092")
 }
+
+func TestAnIgnoredGroupIsNeitherKeepingUpNorFirstOnItsTopic(t *testing.T) {
+	t.Parallel()
+	kafka := monitortest.Embedded(t)
+	kafka.Commit("billing", 0)
+	kafka.Commit("a-scratch", 99)
+	s := configured(t, kafka, "groups: [{match: [a-scratch], ignore: true}]")
+	s.Await("/", 200, "No group needs attention")
+	wantListed(t, s.Get("/topic?name=orders"), "billing a-scratch")
+}

@@ -1,7 +1,10 @@
 package web
 
 import (
+	"fmt"
+	"html/template"
 	"slices"
+	"strings"
 
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/text"
@@ -126,4 +129,26 @@ func (b *logBar) layOut() {
 		part.X, part.Width = x, leastShare+shared*float64(*part.Offsets)/total
 		x += part.Width
 	}
+}
+
+// SVG draws the picture, which holds only numbers and fixed words. As a template it took most of a page's time.
+func (b *logBar) SVG() template.HTML {
+	var spoken, shapes strings.Builder
+	spoken.Grow(128)
+	shapes.Grow(1024)
+	for _, part := range b.Parts {
+		what := text.Count(*part.Offsets) + " offsets " + part.Kind
+		spoken.WriteString(what + ". ")
+		fmt.Fprintf(&shapes, `<rect class="%s" x="%s" y="18" width="%s" height="12"><title>%s</title></rect>`, part.Kind, percent(part.X), percent(part.Width), what)
+	}
+	if len(b.Parts) == 0 {
+		spoken.WriteString("The log is empty. ")
+	}
+	for _, l := range b.Labels {
+		x, offset := percent(l.X), text.Count(*l.Offset)
+		spoken.WriteString(l.Name + " " + offset + ". ")
+		fmt.Fprintf(&shapes, `<line class="%[1]s" x1="%[2]s" x2="%[2]s" y1="15" y2="34"/><text x="%[2]s" y="%[3]d" text-anchor="%[4]s">%[1]s <tspan>%[5]s</tspan></text>`,
+			l.Name, x, l.Y, l.Anchor, offset)
+	}
+	return template.HTML(fmt.Sprintf(`<svg class="log" height="%d" role="img" aria-label="%s"><rect class="track" y="18" width="100%%" height="12"/>%s</svg>`, b.Height, &spoken, &shapes))
 }

@@ -42,11 +42,17 @@ func (f *failure) Error() string { return f.Title + ": " + f.Details }
 
 func problem(status int, title, details string) error { return &failure{status, title, details} }
 
+// problemView is a failure's page. Clusters lead to the same address on each, if it named none of them.
+type problemView struct {
+	*failure
+	Clusters []tab
+}
+
 // frame is the data of the layout around every page.
 type frame struct {
 	Title, Cluster string
 	Sections       []tab
-	Zone           string
+	Zone, Time     string
 	Body           template.HTML
 	RefreshMillis  int64
 	Healths        []health // of each cluster that the page shows
@@ -96,7 +102,11 @@ func (s *site) page(handle func(*http.Request) (view, error)) http.Handler {
 			if !ok {
 				f = &failure{http.StatusBadGateway, "That did not work", err.Error()}
 			}
-			v = view{status: f.status, template: "problem.html", title: f.Title, data: f}
+			shown := problemView{failure: f}
+			if s == s.unchosen && r.Method == http.MethodGet && s.isRoute(r) {
+				shown.Clusters = s.clusterTabs(r)
+			}
+			v = view{status: f.status, template: "problem.html", title: f.Title, data: shown}
 		}
 		if v.redirect != "" {
 			http.Redirect(w, r, v.redirect, http.StatusSeeOther)
@@ -119,7 +129,11 @@ func (s *site) render(r *http.Request, v view) ([]byte, error) {
 	if err := s.templates.ExecuteTemplate(&body, v.template, v.data); err != nil {
 		return nil, err
 	}
-	f := frame{Title: v.title, Cluster: s.Title, Sections: s.sections(r), Zone: s.clock(r).Zone.String(), Body: template.HTML(body.String())}
+	c := s.clock(r)
+	f := frame{
+		Title: v.title, Cluster: s.Title, Sections: s.sections(r), Body: template.HTML(body.String()),
+		Zone: c.Zone.String(), Time: c.Now.In(c.Zone).Format(time.TimeOnly),
+	}
 	for _, one := range s.shown {
 		f.Healths = append(f.Healths, one.health())
 	}
@@ -177,8 +191,8 @@ type tab struct {
 func (s *site) sections(r *http.Request) []tab {
 	one := s.shown[0]
 	return []tab{
-		{Name: "Groups", Link: s.link("/"), Current: r.URL.Path == "/"},
-		{Name: "Topics", Link: one.link("/topics"), Current: r.URL.Path == "/topics"},
+		{Name: "Groups", Link: s.link("/"), Current: r.URL.Path == "/" || r.URL.Path == "/group"},
+		{Name: "Topics", Link: one.link("/topics"), Current: r.URL.Path == "/topics" || r.URL.Path == "/topic"},
 		{Name: "Activity", Link: s.activityLink(), Current: r.URL.Path == "/activity"},
 	}
 }

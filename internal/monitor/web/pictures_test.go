@@ -92,3 +92,18 @@ func TestRanges(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestCatchUpTellsUnknownFromNotGaining(t *testing.T) {
+	for _, c := range []struct {
+		verdict lag.Verdict
+		in      *lag.Seconds
+		want    string
+	}{
+		{lag.Behind, new(lag.Seconds(90)), "in ~1m30s"}, {lag.OK, new(lag.Seconds(0)), "caught up"},
+		{lag.FallingBehind, nil, "no"}, {lag.PastEnd, new(lag.Seconds(0)), ""}, {lag.Unknown, nil, ""},
+	} {
+		if got := catchUp(&lag.Group{Verdict: c.verdict}, c.in); got != c.want {
+			t.Errorf("%s: got %q, want %q", c.verdict, got, c.want)
+		}
+	}
+}

@@ -21,6 +21,8 @@ type planView struct {
 	change.Report
 	clock
 	PlanID, Warning string
+	// Cautions are what must be read now: a plan's risks and warnings, or those that came of applying it.
+	Cautions        []string
 	Tried, Undoable bool
 	// Forceable is set if only the plan's risks stand in its way.
 	Forceable bool
@@ -49,6 +51,7 @@ func (s *site) planPage(r *http.Request) (view, error) {
 			v.Report, v.Warning, skipped = shown.plan.Report(nil, refusal), shown.warning, shown.plan.Skipped()
 			_, v.Forceable = errors.AsType[*change.RiskError](refusal)
 		}
+		v.takeCautions(shown.plan)
 		if v.Error != nil && !v.Forceable && !v.Undoable {
 			v.Again = shown.form
 		}
@@ -67,6 +70,17 @@ func (s *site) planPage(r *http.Request) (view, error) {
 	}
 	v.Record = s.showRecord(r.Context(), skipped)
 	return view{template: "plan.html", title: "Plan for " + v.Group, data: v, status: status}, err
+}
+
+// takeCautions moves them out of the report's notes.
+func (v *planView) takeCautions(plan *change.Plan) {
+	if v.Tried {
+		planned := plan.Report(nil, nil).Notes
+		v.Cautions, v.Notes = v.Notes[len(planned):], slices.Concat(v.Risks, planned)
+		return
+	}
+	v.Cautions = slices.Concat(v.Risks, plan.Warnings())
+	v.Notes = slices.DeleteFunc(v.Notes, func(note string) bool { return slices.Contains(v.Cautions, note) })
 }
 
 func (s *site) editLink(group string, form url.Values) string {

@@ -138,7 +138,7 @@ func (s *site) overviewRoutes() *http.ServeMux {
 		if !s.isRoute(r) {
 			s.refuse(w, r, errNoPage)
 		} else {
-			s.refuse(w, r, &failure{http.StatusBadRequest, "Choose a cluster", "Add cluster=NAME to the address. This monitor watches " + names(s.sites) + "."})
+			s.refuse(w, r, &failure{http.StatusBadRequest, "Choose a cluster", "This monitor watches " + names(s.sites) + ". The address needs cluster=NAME."})
 		}
 	})
 	return mux

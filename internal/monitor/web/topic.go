@@ -13,7 +13,7 @@ import (
 type topicView struct {
 	Name    string
 	Certain bool // the whole cluster was read, so no reader is missing
-	Readers []lag.Group
+	Readers []readerRow
 	Pager   pager
 }
 
@@ -55,13 +55,19 @@ func (s *site) topicPage(r *http.Request) (view, error) {
 		})
 	}
 	slices.SortFunc(readers, func(a, b reader) int {
-		return cmp.Or(cmp.Compare(b.verdict, a.verdict), cmp.Compare(a.group.Name, b.group.Name))
+		switch {
+		case a.group.Ignored && !b.group.Ignored:
+			return 1
+		case b.group.Ignored && !a.group.Ignored:
+			return -1
+		case a.verdict != b.verdict:
+			return cmp.Compare(b.verdict, a.verdict)
+		}
+		return cmp.Compare(a.group.Name, b.group.Name)
 	})
 	readers, v.Pager = paginate(s.paging(r, "page", pageSize, ""), readers)
 	for _, one := range readers {
-		part := one.group.OnTopic(v.Name)
-		part.Ignored = one.group.Ignored
-		v.Readers = append(v.Readers, part)
+		v.Readers = append(v.Readers, s.readerRow(one.group, v.Name))
 	}
 	return view{template: "topic.html", title: v.Name, data: v, live: true}, nil
 }

@@ -97,6 +97,7 @@ document.addEventListener("click", async ({ target }) => {
   try {
     await navigator.clipboard.writeText(command.textContent);
     target.textContent = "Copied";
+    setTimeout(() => (target.textContent = "Copy"), 2000);
   } catch {
     document.getSelection().selectAllChildren(command); // the clipboard needs HTTPS or loopback
   }
