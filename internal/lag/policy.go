@@ -81,7 +81,7 @@ func (r Rules) For(g *GroupState) Policy {
 			continue
 		}
 		for _, key := range e.Keys {
-			if !p.Sets(key.Key) {
+			if exempt := key.Key == "ignore_until" && p.Sets("ignore"); !exempt && !p.Sets(key.Key) {
 				key.Match = e.Match[i].String()
 				p.Settings = append(p.Settings, key.Setting)
 				key.Apply(&p, g.ReadAt)

@@ -87,3 +87,12 @@ func TestABadEntryNamesItsLine(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEarlierIgnoreHoldsOverALaterIgnoreUntil(t *testing.T) {
+	rules := rulesFrom(t, "groups: [{match: checkout, ignore: false}, {match: '*', ignore_until: 2027-01-05 09:00}]")
+	for name, want := range map[string]bool{"checkout": false, "search": true} {
+		if p := rules.For(&lag.GroupState{Name: name, ReadAt: now}); p.Ignored != want || len(p.Settings) != 1 {
+			t.Errorf("%s: got %+v", name, p)
+		}
+	}
+}
