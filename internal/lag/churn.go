@@ -91,11 +91,8 @@ func (c *churn) watch(g *GroupState) {
 	steps := max(g.Epoch-c.epoch, 0)
 	reseated := len(g.Members) != len(c.seats) || slices.ContainsFunc(g.Members, func(m Member) bool { _, ok := c.seats[m.ID]; return !ok })
 	rebalanced := !g.rebalancing() && c.roster != 0 && (c.unsettled || steps > 0 || roster != c.roster || assignment != c.assignment)
-	if c.known && (reseated || rebalanced) && c.unwatched == nil {
-		c.unwatched = c.clone()
-	}
-	if c.known && (reseated || rebalanced && !c.unsettled && steps > 0) {
-		c.watchedChanges++
+	if c.known && (reseated || rebalanced) {
+		c.beforeWatchedChange(reseated || steps > 0 && !c.unsettled)
 	}
 	if reseated || !c.known {
 		c.reseat(g.Roster(), g.ReadAt)
@@ -112,6 +109,17 @@ func (c *churn) watch(g *GroupState) {
 		c.stirredAt = g.ReadAt
 	}
 	c.roster, c.assignment, c.epoch = roster, assignment, g.Epoch
+}
+
+// beforeWatchedChange keeps the way back. A change counts only if it has a record of its own in a history,
+// which the end of a rebalance that was seen to begin has not.
+func (c *churn) beforeWatchedChange(recorded bool) {
+	if c.unwatched == nil {
+		c.unwatched = c.clone()
+	}
+	if recorded {
+		c.watchedChanges++
+	}
 }
 
 // replay takes the rebalances of a history that are new, unless readings have shown more.
