@@ -143,7 +143,7 @@ func (j *evaluation) fillRow(i int, r *Row, f *figures) {
 	p := &j.Positions[i]
 	*r = Row{Topic: p.Log.Topic, Partition: p.Log.Partition}
 	if p.Committed != NoCommit {
-		r.Committed = &p.Committed
+		r.Committed = set(&f.committed, p.Committed)
 	}
 	r.setOwner(p.Owner)
 	if p.Log.Err != nil {

@@ -10,8 +10,9 @@ type Evaluator struct {
 	packing []byte
 }
 
-// figures holds what a row points to, and the reading does not have.
+// figures holds what a row points to. One pointer into a reading would keep all of it in memory.
 type figures struct {
+	committed         int64
 	lag, unread, lost int64
 	timeLag           Seconds
 	least, most       Seconds // the bounds on timeLag

@@ -1,7 +1,5 @@
 package lag
 
-import "slices"
-
 // LacksLag reports whether the row has a lag that could not be read. One with no commit has none to lack.
 func (r Row) LacksLag() bool { return r.Error != nil && r.Committed != nil && r.Lag == nil }
 
@@ -18,15 +16,19 @@ type Whole struct {
 }
 
 // Whole is for a chart, where a partial sum would look like a recovery. It needs the group's rows.
-func (g *Group) Whole() (w Whole) {
-	if !slices.ContainsFunc(g.Rows, Row.LacksLag) {
-		w.Lag = g.Lag
-	}
-	if !slices.ContainsFunc(g.Rows, Row.LacksUnread) {
-		w.Unread = g.Unread
-	}
-	if !slices.ContainsFunc(g.Rows, Row.LacksTimeLag) {
-		w.TimeLag = g.TimeLag
+func (g *Group) Whole() Whole {
+	w := Whole{g.Lag, g.Unread, g.TimeLag}
+	for i := range g.Rows {
+		r := &g.Rows[i]
+		if r.LacksLag() {
+			w.Lag = nil
+		}
+		if r.LacksUnread() {
+			w.Unread = nil
+		}
+		if r.LacksTimeLag() {
+			w.TimeLag = nil
+		}
 	}
 	return w
 }

@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"sort"
 )
 
 const (
@@ -149,12 +150,10 @@ func (x *Index) addRead(s stretch) {
 
 // hitFrom returns the place of the first hit at or after an offset.
 func (x *Index) hitFrom(offset int64) int {
-	i, _ := slices.BinarySearchFunc(x.hits, offset, func(h hit, offset int64) int { return cmp.Compare(h.offset, offset) })
-	return i
+	return sort.Search(len(x.hits), func(i int) bool { return x.hits[i].offset >= offset })
 }
 
 // covering returns the place of the stretch that holds an offset, or else of the next.
 func covering(stretches []stretch, offset int64) int {
-	i, _ := slices.BinarySearchFunc(stretches, offset+1, func(s stretch, until int64) int { return cmp.Compare(s.until, until) })
-	return i
+	return sort.Search(len(stretches), func(i int) bool { return stretches[i].until > offset })
 }
