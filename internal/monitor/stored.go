@@ -20,26 +20,22 @@ func (t *groupState) stored() history.State {
 		for n < len(places) && places[n].Log.Topic == places[0].Log.Topic {
 			n++
 		}
-		state.Topics, places = append(state.Topics, inColumns(places[:n])), places[n:]
+		state.Topics, places = append(state.Topics, packed(places[:n])), places[n:]
 	}
 	return state
 }
 
-// inColumns takes the places on one topic.
-func inColumns(places []lag.Place) history.Offsets {
-	n, first := len(places), places[0].Log
-	o := history.Offsets{
-		Topic: first.Topic, TopicID: first.TopicID[:],
-		Partitions: make([]int32, n), Committed: make([]int64, n), Start: make([]int64, n), End: make([]int64, n),
-	}
-	for i := range places {
+// packed takes the places on one topic.
+func packed(places []lag.Place) history.Offsets {
+	first := places[0].Log
+	return history.Offsets{Topic: first.Topic, TopicID: first.TopicID[:], Packed: history.Pack(len(places), func(i int) history.Row {
 		p := &places[i]
-		o.Partitions[i], o.Committed[i], o.Start[i], o.End[i] = p.Log.Partition, p.Committed, p.Log.Start, p.Log.HighWatermark
+		row := history.Row{Partition: p.Log.Partition, Committed: p.Committed, Start: p.Log.Start, End: p.Log.HighWatermark}
 		if p.Log.Err != nil {
-			o.Start[i] = -1
+			row.Start = -1
 		}
-	}
-	return o
+		return row
+	})}
 }
 
 var errNeverRead = errors.New("it was never read")
@@ -48,8 +44,8 @@ var errNeverRead = errors.New("it was never read")
 func restore(state history.State, logs map[lag.Log]*lag.Log) *groupState {
 	last := lag.Observation{At: state.ReadAt}
 	for _, o := range state.Topics {
-		for i, partition := range o.Partitions {
-			log := lag.Log{Topic: o.Topic, Partition: partition, Start: o.Start[i], LastStable: o.End[i], HighWatermark: o.End[i]}
+		for row := range o.Rows() {
+			log := lag.Log{Topic: o.Topic, Partition: row.Partition, Start: row.Start, LastStable: row.End, HighWatermark: row.End}
 			copy(log.TopicID[:], o.TopicID)
 			if log.Start < 0 {
 				log.Err = errNeverRead
@@ -57,7 +53,7 @@ func restore(state history.State, logs map[lag.Log]*lag.Log) *groupState {
 			if logs[log] == nil {
 				logs[log] = new(log)
 			}
-			last.Places = append(last.Places, lag.Place{Log: logs[log], Committed: o.Committed[i]})
+			last.Places = append(last.Places, lag.Place{Log: logs[log], Committed: row.Committed})
 		}
 	}
 	past := lag.Past{Last: last, ActiveAt: state.ActiveAt, Attended: state.Attended, Unattended: state.Unattended}

@@ -5,9 +5,11 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -79,7 +81,7 @@ var everything = Sample{
 	},
 	States: []State{{
 		Group: []byte("bill\xffing"), ReadAt: epoch, Verdict: lag.Stuck, Since: epoch, Members: 2, Assignment: 1<<63 + 1, Attended: true,
-		Topics:   []Offsets{{Topic: "orders", Partitions: []int32{0, 2}, Committed: []int64{4, -1}, Start: []int64{0, -1}, End: []int64{10, 0}}},
+		Topics:   []Offsets{{Topic: "orders", Packed: packOf(Row{0, 4, 0, 10}, Row{2, -1, -1, 0})}},
 		ActiveAt: epoch, Unattended: 1, Unread: true, ExpireAt: epoch, LostTotal: 5, Loss: &Loss{Since: epoch, Until: epoch, Offsets: 5},
 		Expiry: &Expiry{At: epoch, Topics: []string{"audit"}, Certain: true, Text: "They expired."}, Gone: true,
 	}},
@@ -119,7 +121,33 @@ func TestVersion1IsRead(t *testing.T) {
 	must(t, err)
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "history-34ab3e1c8c468878.db"), data, 0o600))
+	s := openIn(t, dir)
+	expectEverything(t, s)
+
+	// A release that reads only version 1 would take packed offsets for none.
+	add(t, s, Sample{At: everything.At})
+	must(t, s.view(func(tx *bolt.Tx) error {
+		if version := string(tx.Bucket(metaBucket).Get(versionKey)); version != "2" {
+			t.Errorf("after a write the file has version %s", version)
+		}
+		return nil
+	}))
+	must(t, s.Close())
 	expectEverything(t, openIn(t, dir))
+}
+
+func packOf(rows ...Row) []byte { return Pack(len(rows), func(i int) Row { return rows[i] }) }
+
+func TestAnyOffsetsArePackedWholeAndACutIsRefused(t *testing.T) {
+	rows := []Row{{math.MinInt32, math.MaxInt64, 0, 5}, {0, -1, -1, 0}, {math.MaxInt32, 0, 1, math.MaxInt64}}
+	o := Offsets{Packed: packOf(rows...)}
+	if got := slices.Collect(o.Rows()); !slices.Equal(got, rows) {
+		t.Errorf("got %v, want %v", got, rows)
+	}
+	o.Packed = o.Packed[:len(o.Packed)-1]
+	if _, err := (storedOffsets{Offsets: o}).checked(); err == nil {
+		t.Error("offsets that were cut short were taken")
+	}
 }
 
 func TestFilesThatAreRefused(t *testing.T) {
@@ -142,7 +170,7 @@ func TestFilesThatAreRefused(t *testing.T) {
 		want  string
 		spoil func(*Store) error
 	}{
-		{"version 2", setMeta(versionKey, "2")},
+		{"version 3", setMeta(versionKey, "3")},
 		{`cluster "cluster-b"`, setMeta(clusterKey, "cluster-b")},
 		{"in use by another monitor", func(*Store) error { return nil }},
 		{"is damaged", rewrite(func([]byte) []byte { return []byte(strings.Repeat("junk", 9000)) })},

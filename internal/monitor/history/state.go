@@ -1,7 +1,6 @@
 package history
 
 import (
-	"errors"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -52,16 +51,6 @@ type State struct {
 	Expiry *Expiry `json:"expiry,omitempty"`
 	// Gone is set when the group is no more, and only its Expiry is of use.
 	Gone bool `json:"gone,omitempty"`
-}
-
-// Offsets is a group's place on one topic, in columns.
-type Offsets struct {
-	Topic      string  `json:"topic"`
-	TopicID    []byte  `json:"topic_id,omitempty"`
-	Partitions []int32 `json:"partitions"`
-	Committed  []int64 `json:"committed"`
-	Start      []int64 `json:"start"` // -1 if the log was never read
-	End        []int64 `json:"end"`
 }
 
 // Loss is one event's worth of lost offsets.
@@ -154,14 +143,20 @@ func (s *Store) States() ([]State, error) {
 	return states, err
 }
 
-func decodeState(value []byte) (state State, err error) {
-	if err := unsealJSON(value, &state); err != nil {
-		return state, err
+func decodeState(value []byte) (State, error) {
+	var stored struct {
+		State
+		Topics []storedOffsets `json:"topics"`
 	}
-	for _, t := range state.Topics {
-		if n := len(t.Partitions); len(t.Committed) != n || len(t.Start) != n || len(t.End) != n {
-			return state, errors.New("a group's offsets are incomplete")
+	if err := unsealJSON(value, &stored); err != nil {
+		return State{}, err
+	}
+	for _, t := range stored.Topics {
+		offsets, err := t.checked()
+		if err != nil {
+			return State{}, err
 		}
+		stored.State.Topics = append(stored.State.Topics, offsets)
 	}
-	return state, nil
+	return stored.State, nil
 }

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -21,7 +20,8 @@ import (
 )
 
 const (
-	formatVersion = 1
+	// Version 1 differs only in storedOffsets. Such a file becomes version 2 at its first write.
+	formatVersion = "2"
 
 	// DefaultSize is the usual limit on the size of one cluster's history.
 	DefaultSize = 256 << 20
@@ -133,8 +133,8 @@ func (s *Store) check(tx *bolt.Tx) error {
 	if meta == nil || meta.Get(versionKey) == nil {
 		return damaged(s.path, "it has no version")
 	}
-	if version := string(meta.Get(versionKey)); version != strconv.Itoa(formatVersion) {
-		return fmt.Errorf("%s: its format is version %s, and this Tidemark reads version %d; upgrade Tidemark", s.path, version, formatVersion)
+	if version := string(meta.Get(versionKey)); version != formatVersion && version != "1" {
+		return fmt.Errorf("%s: its format is version %s, and this Tidemark reads up to version %s; upgrade Tidemark", s.path, version, formatVersion)
 	}
 	if id := string(meta.Get(clusterKey)); id != s.clusterID {
 		return fmt.Errorf("%s: it is the history of cluster %q, not of %q", s.path, id, s.clusterID)
@@ -159,7 +159,7 @@ func (s *Store) prepare(tx *bolt.Tx) error {
 		}
 	}
 	meta := tx.Bucket(metaBucket)
-	return errors.Join(meta.Put(versionKey, []byte(strconv.Itoa(formatVersion))), meta.Put(clusterKey, []byte(s.clusterID)))
+	return errors.Join(meta.Put(versionKey, []byte(formatVersion)), meta.Put(clusterKey, []byte(s.clusterID)))
 }
 
 // ClusterID says whose history this is.
@@ -198,6 +198,11 @@ func (s *Store) Add(sample Sample) (leftOut int, err error) {
 func (s *Store) add(sample Sample) (leftOut int, err error) {
 	before := s.stateBytes
 	err = s.update(func(tx *bolt.Tx) (err error) {
+		if meta := tx.Bucket(metaBucket); string(meta.Get(versionKey)) != formatVersion {
+			if err := meta.Put(versionKey, []byte(formatVersion)); err != nil {
+				return err
+			}
+		}
 		if leftOut, err = s.putStates(tx.Bucket(statesBucket), sample.States, sample.Forget); err != nil {
 			return err
 		}
