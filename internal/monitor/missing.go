@@ -19,7 +19,6 @@ func (k *tracker) toAskFor() collect.Known {
 // addMissing gives a snapshot the required groups that do not exist. Nothing is stored of them.
 func (k *tracker) addMissing(s *Snapshot, reading *lag.Reading) {
 	since := map[string]time.Time{}
-	s.rules = k.opts.rules()
 	for _, missing := range s.rules.Missing(reading) {
 		at, known := k.missingSince[missing.Name]
 		if !known {

@@ -25,7 +25,6 @@ type tracker struct {
 	groups map[string]*groupState
 	forget []string // groups whose stored states are to go
 
-	evaluator    lag.Evaluator
 	arrivals     lag.Arrivals
 	missingSince map[string]time.Time
 }
@@ -73,14 +72,18 @@ func (k *tracker) enter(s *Snapshot, c *eventLog) history.Sample {
 	reading := c.reading
 	sample := history.Sample{At: s.At, Points: make(map[string]history.Point, len(reading.Groups))}
 	k.arrivals.Observe(reading)
-	s.byName = make(map[string]*Group, len(reading.Groups))
+	jobs := make([]judging, 0, len(reading.Groups))
 	for i := range reading.Groups {
-		state := &reading.Groups[i]
-		if k.hidden(s, state) {
+		if state := &reading.Groups[i]; k.hidden(s, state) {
 			k.drop(state.Name)
-			continue
+		} else {
+			jobs = append(jobs, judging{state: state, tracked: k.track(state.Name, c.at)})
 		}
-		s.byName[state.Name], sample.Points[state.Name] = k.group(state, c)
+	}
+	s.rules, s.byName = k.opts.rules(), make(map[string]*Group, len(jobs))
+	judgeAll(jobs, s.rules, c)
+	for _, j := range jobs {
+		s.byName[j.group.Name], sample.Points[j.group.Name] = j.group, j.point
 	}
 	s.Groups = slices.SortedFunc(maps.Values(s.byName), func(a, b *Group) int { return lag.WorstFirst(&a.Group, &b.Group) })
 	sample.States = k.settle(s, reading, c)
@@ -134,28 +137,9 @@ func (k *tracker) drop(name string) {
 	k.forget = append(k.forget, name)
 }
 
-func (k *tracker) group(state *lag.GroupState, c *eventLog) (*Group, history.Point) {
-	t := k.groups[state.Name]
-	if t == nil {
-		t = &groupState{name: state.Name, firstSeen: c.at, changed: true}
-		k.groups[state.Name] = t
+func (k *tracker) track(name string, now time.Time) *groupState {
+	if k.groups[name] == nil {
+		k.groups[name] = &groupState{name: name, firstSeen: now, changed: true}
 	}
-	t.distrustCarriedOver(state, c.reading)
-	rules, past := k.opts.rules(), lag.History{}
-	if state.CommitsErr == nil {
-		past = t.observe(state, rules, c)
-	}
-	g := &Group{Group: k.evaluator.Group(state, rules, past)}
-	whole := g.Whole()
-	g.Rates, g.Outlook, g.Partitions = g.Trend.Rates, g.Trend.Outlook, len(g.Rows)
-	if g.Rows, g.rows = nil, k.evaluator.Pack(state); state.CommitsErr == nil && isSettled(state) {
-		t.settled = g.rows
-	}
-	t.noteVerdict(g, state, c)
-	t.addSpark(whole.TimeLag)
-	g.Topics, g.Spark, g.LostTotal = t.topics, t.spark, t.lostTotal
-	g.Skips, g.SkippedTotal, g.MaybeSkippedTotal = t.toldSkips(), t.skippedTotal, t.maybeSkippedTotal
-	return g, history.Point{
-		Lag: whole.Lag, Unread: whole.Unread, UnreadExact: g.UnreadExact, TimeLag: whole.TimeLag, TimeLagExact: g.TimeLagExact, Verdict: g.Verdict,
-	}
+	return k.groups[name]
 }

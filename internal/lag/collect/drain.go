@@ -132,7 +132,7 @@ func (d *Drain) chooseGoals(ctx context.Context, commits []cluster.Commit) error
 	if len(goals) == 0 {
 		return errNoTopics
 	}
-	for name, config := range d.cluster.TopicConfigs(ctx, topics, cleanupPolicy) {
+	for name, config := range d.cluster.TopicConfigs(ctx, topics, cluster.CleanupPolicy) {
 		d.compactOnly[name] = config.Value.OnlyCompacts()
 	}
 	d.goals = goals

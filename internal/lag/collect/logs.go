@@ -19,7 +19,6 @@ import (
 )
 
 const (
-	cleanupPolicy   = "cleanup.policy"
 	retentionMillis = "retention.ms"
 	retentionBytes  = "retention.bytes"
 	timestampType   = "message.timestamp.type"
@@ -41,7 +40,7 @@ func (r *round) readLogs(ctx context.Context, knownTopics []string) {
 	var configs map[string]cluster.Result[cluster.Config]
 	var wg sync.WaitGroup
 	wg.Go(func() {
-		configs = r.cluster.TopicConfigs(ctx, topics, cleanupPolicy, retentionMillis, retentionBytes, deleteRetention, minCompactionLag, remoteStorage, timestampType)
+		configs = r.cluster.TopicConfigs(ctx, topics, cluster.CleanupPolicy, retentionMillis, retentionBytes, deleteRetention, minCompactionLag, remoteStorage, timestampType)
 	})
 
 	m, err := r.cluster.Metadata(ctx, slices.Concat(topics, knownTopics, []string{cluster.OffsetsTopic})...)
@@ -51,20 +50,29 @@ func (r *round) readLogs(ctx context.Context, knownTopics []string) {
 			r.reading.Topics[name] = lag.Topic{Missing: missing, ID: t.Value.ID}
 		}
 	}
-	r.layOut(m.Topics)
-
-	r.report("reading " + text.Plural(len(r.current), "partition"))
-	var readable []cluster.Partition
-	for p, log := range r.current {
-		if log.Err = cmp.Or(err, m.Topics[p.Topic].Err); log.Err == nil {
-			readable = append(readable, p)
+	var partitions []cluster.Partition
+	for _, topic := range topics {
+		if t := m.Topics[topic]; t.Err == nil {
+			partitions = append(partitions, t.Value.Partitions()...)
 		}
 	}
-	for p, b := range r.cluster.Bounds(ctx, readable) {
-		log := r.current[p]
-		log.Start, log.LastStable, log.HighWatermark, log.Err = b.Value.Start, b.Value.LastStable, b.Value.HighWatermark, b.Err
-	}
+	r.report("reading " + text.Plural(len(partitions), "partition"))
+	var bounds map[cluster.Partition]cluster.Result[cluster.Bounds]
+	wg.Go(func() { bounds = r.cluster.Bounds(ctx, partitions) })
+	r.layOut(m.Topics)
 	wg.Wait()
+
+	var strays []cluster.Partition // groups claim them, and the metadata lacks them
+	for p, log := range r.current {
+		if b, asked := bounds[p]; asked {
+			setBounds(log, b)
+		} else if log.Err = cmp.Or(err, m.Topics[p.Topic].Err); log.Err == nil {
+			strays = append(strays, p)
+		}
+	}
+	for p, b := range r.cluster.Bounds(ctx, strays) {
+		setBounds(r.current[p], b)
+	}
 	r.applyConfigs(configs)
 	r.configs = configs
 	for p, log := range r.current {
@@ -74,9 +82,13 @@ func (r *round) readLogs(ctx context.Context, knownTopics []string) {
 	}
 }
 
+func setBounds(log *lag.Log, b cluster.Result[cluster.Bounds]) {
+	log.Start, log.LastStable, log.HighWatermark, log.Err = b.Value.Start, b.Value.LastStable, b.Value.HighWatermark, b.Err
+}
+
 func (r *round) applyConfigs(configs map[string]cluster.Result[cluster.Config]) {
 	for topic, config := range configs {
-		if limit, ok := config.Value.Int(retentionBytes); ok && limit >= 0 && strings.Contains(config.Value[cleanupPolicy], "delete") {
+		if limit, ok := config.Value.Int(retentionBytes); ok && limit >= 0 && strings.Contains(config.Value[cluster.CleanupPolicy], "delete") {
 			r.sizeLimits[topic] = max(limit, 1)
 		}
 	}
@@ -90,7 +102,7 @@ func (r *round) applyConfigs(configs map[string]cluster.Result[cluster.Config]) 
 		case log.Err != nil:
 		case config.Err != nil || !ok:
 			missed[log.Topic] = cmp.Or(config.Err, errors.New("the broker does not tell its retention.ms"))
-		case strings.Contains(config.Value[cleanupPolicy], "delete") && millis >= 0:
+		case strings.Contains(config.Value[cluster.CleanupPolicy], "delete") && millis >= 0:
 			log.Retention = period(max(millis, 1), time.Millisecond)
 		}
 	}

@@ -87,7 +87,7 @@ func (r *round) rememberTopic(log *lag.Log) *topicMemory {
 		config := r.configs[log.Topic].Value
 		t.id, t.round = log.TopicID, r.rounds
 		t.compacted = config.Compacts()
-		t.mayBeCompacted = t.compacted || config[cleanupPolicy] == ""
+		t.mayBeCompacted = t.compacted || config[cluster.CleanupPolicy] == ""
 		t.appendTime, t.tiered = config[timestampType] == "LogAppendTime", config[remoteStorage] == "true"
 	}
 	return t
