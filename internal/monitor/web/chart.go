@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"fmt"
+	"html/template"
 	"math"
 	"slices"
 	"strconv"
@@ -20,6 +21,11 @@ const plotSize = 100
 
 // plot is the SVG paths of a line and of the area under it.
 type plot struct{ Line, Area string }
+
+// Paths hold only numbers, so they are spared the template's escaping.
+func (p plot) Paths() template.HTML {
+	return template.HTML(`<path class="area" d="` + p.Area + `"/><path class="line" d="` + p.Line + `"/>`)
+}
 
 // point has x and y from 0 to 1. A y of NaN is unknown, and breaks the line.
 type point struct{ x, y float64 }

@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"fmt"
+	"html/template"
 
 	"example.com/tidemark/internal/lag"
 	"example.com/tidemark/internal/monitor"
@@ -30,7 +31,7 @@ func (s *site) groupRow(g *lag.Group, cluster string) groupRow {
 // listedRow is a row of the front page.
 type listedRow struct {
 	groupRow
-	Spark plot
+	Spark template.HTML
 }
 
 func (s *site) listedRows(groups []listedGroup) []listedRow {
@@ -39,7 +40,7 @@ func (s *site) listedRows(groups []listedGroup) []listedRow {
 	for i, g := range groups {
 		whole := g.Group.Group
 		whole.Rows = g.RowsIn(&buffer)
-		rows[i] = listedRow{s.groupRow(&whole, g.Cluster), sparkline(g.Spark)}
+		rows[i] = listedRow{s.groupRow(&whole, g.Cluster), sparkline(g.Spark).Paths()}
 		if g.Cluster != s.key() {
 			rows[i].Tag = text.Safe(g.Cluster)
 		}
