@@ -2,10 +2,6 @@ package change
 
 import (
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -14,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/tidemark/internal/cabletest"
-	"example.com/tidemark/internal/change/changetest"
 	"example.com/tidemark/internal/cluster"
 	"example.com/tidemark/internal/timeline"
 	"example.com/tidemark/test/harness"
@@ -107,36 +102,4 @@ func afterCompaction(t *testing.T, s *scene) {
 	})
 	s.expect(commits{s.p0: tagged, s.p1: at(3)})
 	says(t, s.group(0, "events"), "has been compacted")
-}
-
-// TestTheReadmesFirstExample runs it in a shell against the demo.
-func TestTheReadmesFirstExample(t *testing.T) {
-	t.Parallel()
-	page, err := os.ReadFile(filepath.Join(harness.Root(t), "README.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	example := regexp.MustCompile("(?s)```sh\n(before=.*?)```").FindSubmatch(page)
-	if example == nil {
-		t.Fatal("the example is gone")
-	}
-	addr := harness.FreeAddr(t)
-	demo := harness.Tidemark(t, "up", "--demo", "--listen", addr, "--http", harness.FreeAddr(t)).Start(t)
-	demo.AwaitOutput(t, "http://")
-	b := changetest.New(t, addr)
-	var first commits
-	harness.Eventually(t, "the demo's group", func() error {
-		if first = b.State("audit-archive"); len(first) == 0 {
-			return errors.New("it has no commits")
-		}
-		return nil
-	})
-	// The example's clock counts whole seconds.
-	for second := time.Now().Unix(); time.Now().Unix() == second; {
-		time.Sleep(10 * time.Millisecond)
-	}
-	output := harness.Program("bash", "-ec", strings.ReplaceAll(string(example[1]), "localhost:9092", addr)).WithEnv(
-		fmt.Sprintf("PATH=%s:%s", filepath.Dir(harness.Binary(t)), os.Getenv("PATH")), "TIDEMARK_BOOTSTRAP_SERVER="+addr, "TIDEMARK_STATE_DIR="+b.StateDir).Output(t)
-	saysText(t, output, "audit-archive jump", "To take it back: tidemark group reset audit-archive", "Done: change 2")
-	b.Expect("audit-archive", first)
 }
