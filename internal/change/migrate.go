@@ -56,8 +56,11 @@ type translatedPlace struct {
 	time time.Time // of the record at the new offset, if it was seen
 }
 
-func newMigrate(summary string) *migrate {
-	return &migrate{targets: targets{action: "migrate", summary: summary, share: new(false)}, translated: map[Partition]translatedPlace{}}
+func newMigrate(summary string, partitions int) *migrate {
+	return &migrate{
+		targets:    targets{action: "migrate", summary: summary, share: new(false), commits: make([]target, 0, partitions)},
+		translated: make(map[Partition]translatedPlace, partitions),
+	}
 }
 
 // add gives the commit no topic id, so that no leader epoch of the source's is written.
@@ -145,7 +148,7 @@ func (m Migration) fromCheckpoints(ctx context.Context, e *Engine) (map[string]*
 }
 
 func checkpointed(checkpoints map[Partition]translate.MirrorCheckpoint, now time.Time) *migrate {
-	a, oldest := newMigrate("from MirrorMaker's checkpoints"), now
+	a, oldest := newMigrate("from MirrorMaker's checkpoints", len(checkpoints)), now
 	for _, p := range slices.SortedFunc(maps.Keys(checkpoints), Partition.Compare) {
 		c := checkpoints[p]
 		a.add(p, c.Offset, c.Metadata, translatedPlace{Translated: &Translated{SourceOffset: c.SourceOffset, Method: translate.Checkpoint}})

@@ -170,7 +170,7 @@ func untranslated(jobs []*translate.Job, groups []groupState) error {
 }
 
 func aligned(g groupState, jobs map[Partition]*translate.Job, summary string) *migrate {
-	a := newMigrate(summary)
+	a := newMigrate(summary, len(g.commits))
 	var uncounted []Partition
 	for _, p := range g.committed() {
 		commit, job := g.commits[p], jobs[p]

@@ -100,7 +100,7 @@ func (p *Plan) Report(result *Result, err error) Report {
 	r := Report{
 		Group: p.found.name, Cluster: p.clusterName, ClusterID: p.clusterID, Action: p.action, Summary: p.summary, Reason: p.request.Reason,
 		Status: Planned, Error: errorText(err), CreatesGroup: p.createsGroup(), DeletesGroup: p.deletesGroup,
-		Notes: append([]string{}, slices.Concat(p.notes, p.warnings)...), Risks: append([]string{}, p.risks...), Partitions: []PartitionReport{},
+		Notes: append([]string{}, slices.Concat(p.notes, p.warnings)...), Risks: append([]string{}, p.risks...), Partitions: make([]PartitionReport, 0, len(p.steps)),
 	}
 	r.AsOf, r.IdleSince = clone(p.recalled), knownTime(p.idleSince)
 	if result != nil {

@@ -3,6 +3,7 @@ package change
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"example.com/tidemark/internal/change/offsetfile"
@@ -143,6 +144,7 @@ func (s *snapshot) planTargets(r Request, t targets) (*Plan, error) {
 		p.riskf("the offsets were taken on cluster %s and this is %s, where the same numbers may mean other records", t.clusterID, s.clusterID)
 	}
 	untouched := len(s.group.commits)
+	p.steps = slices.Grow(p.steps, len(t.commits))
 	for _, c := range t.commits {
 		if !s.has(c.Partition) {
 			p.riskf("%s%v, so its offset is left out", c.origin, s.missing(c.Partition))

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"bufio"
 	"bytes"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"time"
@@ -25,71 +23,9 @@ type changeOutput interface {
 
 func (c *changeFlags) newChangeOutput() changeOutput {
 	if c.json() {
-		return &changeJSON{w: c.app.Stdout, client: c.clientFlags, Changes: []changeView{}}
+		return &changeJSON{w: c.app.Stdout, client: c.clientFlags}
 	}
 	return &changeText{changeFlags: c, screen: c.app.screen(c.app.Stdout)}
-}
-
-// changeJSON is one document, written at the end.
-type changeJSON struct {
-	w       io.Writer
-	client  *clientFlags
-	Changes []changeView     `json:"changes"`
-	LeftOut []change.LeftOut `json:"left_out,omitempty"`
-}
-
-type changeView struct {
-	change.Report
-	Record *present.Record `json:"record,omitempty"`
-}
-
-func (j *changeJSON) show(_ []*change.Plan, leftOut []change.LeftOut) error {
-	j.LeftOut = leftOut
-	return nil
-}
-
-func (j *changeJSON) add(p *change.Plan, result *change.Result, err error) {
-	view := changeView{Report: p.Report(result, err)}
-	if p.Skipped() != nil {
-		view.Record = new(j.client.skippedRecord(p.Skipped()))
-	}
-	j.Changes = append(j.Changes, view)
-}
-
-func (j *changeJSON) unapplied(plans []*change.Plan, _ bool) error {
-	for _, p := range plans {
-		j.add(p, nil, p.Refusal())
-	}
-	return j.finish()
-}
-
-func (j *changeJSON) outcome(a change.Applied) error {
-	j.add(a.Plan, a.Result, a.Err)
-	return nil
-}
-
-// finish encodes one change at a time, since a hundred thousand partitions make 70 MB of JSON.
-func (j *changeJSON) finish() error {
-	if len(j.Changes) < 2 {
-		return writeJSON(j.w, j)
-	}
-	var frame bytes.Buffer
-	if err := writeJSON(&frame, changeJSON{Changes: []changeView{}, LeftOut: j.LeftOut}); err != nil {
-		return err
-	}
-	head, tail, _ := bytes.Cut(frame.Bytes(), []byte("[]"))
-	out, opening := bufio.NewWriter(j.w), string(head)+"["
-	var one bytes.Buffer
-	for _, view := range j.Changes {
-		one.Reset()
-		if err := encodeJSON(&one, view, "    ", "  "); err != nil {
-			return err
-		}
-		fmt.Fprintf(out, "%s\n    %s", opening, bytes.TrimSpace(one.Bytes()))
-		opening = ","
-	}
-	fmt.Fprintf(out, "\n  ]%s", tail)
-	return out.Flush()
 }
 
 // changeText prints as it goes, so that the plan is on screen before any write.

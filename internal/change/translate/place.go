@@ -15,7 +15,9 @@ func (t *Translator) atFirstUnread(s *search, r *run) (Place, error) {
 	next := first.source
 	// What may be the copy of an earlier unread record is not passed over, however weak the sign.
 	for _, passed := range r.target[r.pairs[0].target:first.target] {
-		s.see(passed)
+		if s.anchors[passed.Content] >= s.unread {
+			s.see(passed)
+		}
 	}
 	for i := first.source - 1; i >= s.unread; i-- {
 		if offset, ok := s.seen[i]; ok && offset < place.Offset {
@@ -47,7 +49,7 @@ func (t *Translator) atFirstUnread(s *search, r *run) (Place, error) {
 func (s *search) firstLikeUnread() int64 {
 	first := int64(math.MaxInt64)
 	for i, offset := range s.seen {
-		if i >= s.unread && s.counts[s.records[i].identity()] == 1 {
+		if i >= s.unread && s.alike(i) == 1 {
 			first = min(first, offset)
 		}
 	}

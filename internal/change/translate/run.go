@@ -36,7 +36,7 @@ type walker struct {
 // through returns the longest run that takes a target record for the copy of a source record.
 func (w walker) through(source, target int) *run {
 	anchor := pair{source, target, 1}
-	r := &run{target: w.target}
+	r := &run{target: w.target, pairs: make([]pair, 0, min(len(w.source), 2*windowSides[0]))}
 	add := func(p pair) { r.pairs, r.tried = append(r.pairs, p), r.tried+p.choices }
 	r.back = w.walk(anchor, -1, 0, add)
 	slices.Reverse(r.pairs)

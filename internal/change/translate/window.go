@@ -22,7 +22,7 @@ type window struct {
 	// anchors gives the record that a copy is first taken for: the first unread one of
 	// that content, or else the last that was read.
 	anchors map[uint64]int
-	counts  map[uint64]int // of each identity
+	counts  map[uint64]int // of each identity; nil if no two are alike
 
 	timesApart *bool // nil until it is asked
 }
@@ -33,24 +33,35 @@ func (l *Log) window(commit int64, side int, widest bool) (*window, error) {
 		return nil, err
 	}
 	first, end := max(at-side, 0), min(at+side, len(records))
-	w := &window{records: records[first:end], unread: at - first, anchors: make(map[uint64]int, end-first), counts: make(map[uint64]int, end-first)}
+	w := &window{records: records[first:end], unread: at - first, anchors: make(map[uint64]int, end-first)}
 	w.entire = first == 0 && end == len(records) && l.from == l.Start && l.until == l.End
 	w.widest = widest || w.entire
 	for i, r := range w.records {
 		if earlier, ok := w.anchors[r.Content]; !ok || earlier < w.unread {
 			w.anchors[r.Content] = i
 		}
-		w.counts[r.identity()]++
+	}
+	if len(w.anchors) < len(w.records) {
+		w.counts = make(map[uint64]int, len(w.records))
+		for _, r := range w.records {
+			w.counts[r.identity()]++
+		}
+		if len(w.counts) == len(w.records) {
+			w.counts = nil
+		}
 	}
 	return w, nil
 }
+
+// alike counts the records that are like one of them, itself included.
+func (w *window) alike(i int) int { return max(w.counts[w.records[i].identity()], 1) }
 
 func (r Record) identity() uint64 { return r.Content ^ r.Headers }
 
 func (w *window) caughtUp() bool { return w.unread == len(w.records) }
 
 // distinct reports whether it has enough records to say that the log's are all different.
-func (w *window) distinct() bool { return len(w.counts) == len(w.records) && len(w.records) >= 16 }
+func (w *window) distinct() bool { return w.counts == nil && len(w.records) >= 16 }
 
 // earliestTime is a time at or before that of the first copy of the first unread record that
 // is left, if the copy keeps timestamps. It takes in the last record that was read.
@@ -74,20 +85,20 @@ func (w *window) convinces(r *run, unrivalled bool) bool {
 		if w.distinct() {
 			bits += distinctBits
 		} else { // a match that could be looked for in several places proves less
-			rarity := float64(len(w.records)) / float64(w.counts[w.records[p.source].identity()])
+			rarity := float64(len(w.records)) / float64(w.alike(p.source))
 			bits += math.Log2(rarity / float64(p.choices))
 		}
 	}
 	// Where a log is too short for more, all that there is must do.
 	short := unrivalled && w.widest && r.back != diverged && r.forth != diverged &&
-		(w.entire || w.counts[w.records[r.pairs[0].source].identity()] == 1)
+		(w.entire || w.alike(r.pairs[0].source) == 1)
 	return (bits >= enoughBits || short) && w.pins(r) && !w.recurs(r.pairs[0].source, r.pairs[len(r.pairs)-1].source+1)
 }
 
 // pins reports whether the run leaves no doubt about the record at the commit. Among
 // records that are alike, a gap lets one be taken for another.
 func (w *window) pins(r *run) bool {
-	if len(w.counts) == len(w.records) || w.timesConfirm(r) {
+	if w.counts == nil || w.timesConfirm(r) {
 		return true
 	}
 	at := min(w.unread, len(w.records)-1)
@@ -95,7 +106,7 @@ func (w *window) pins(r *run) bool {
 		return false
 	}
 	gapless := r.back != diverged && !slices.ContainsFunc(r.pairs, func(p pair) bool { return p.choices > 1 })
-	return gapless || w.counts[w.records[at].identity()] == 1
+	return gapless || w.alike(at) == 1
 }
 
 func (w *window) keepsTimes(r *run) bool {
@@ -122,14 +133,14 @@ func (w *window) periodic() bool { return w.recurs(0, len(w.records)) }
 
 // recurs reports whether the records from first to end would fit as well when shifted.
 func (w *window) recurs(first, end int) bool {
-	if len(w.counts) == len(w.records) {
+	if w.counts == nil {
 		return false
 	}
-	alike := func(a, b Record) bool { return a.identity() == b.identity() }
+	same := func(a, b Record) bool { return a.identity() == b.identity() }
 	half := (end - first) / 2
 	for shift := -first - half; end+shift <= len(w.records)+half; shift++ {
 		from, until := max(first, -shift), min(end, len(w.records)-shift)
-		if shift != 0 && slices.EqualFunc(w.records[from:until], w.records[from+shift:until+shift], alike) {
+		if shift != 0 && slices.EqualFunc(w.records[from:until], w.records[from+shift:until+shift], same) {
 			return true
 		}
 	}

@@ -34,9 +34,9 @@ func pace(percent int) {
 // growthPercent has few steps, since each change stops the world.
 func growthPercent(liveBytes uint64) int {
 	switch {
-	case liveBytes < 4<<20:
+	case liveBytes < 4<<20, liveBytes < 28<<20 && streaming.Load():
 		return 400
-	case liveBytes < 12<<20:
+	case liveBytes < 12<<20, liveBytes < 52<<20 && streaming.Load():
 		return 200
 	case liveBytes < 32<<20, liveBytes < 80<<20 && streaming.Load():
 		return 100
