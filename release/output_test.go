@@ -62,6 +62,18 @@ func TestJournal(t *testing.T) {
 	expectSurface(t, "json-journal", s.fields)
 }
 
+func TestMigration(t *testing.T) {
+	s := newScene(t)
+	s.runner.Stdin = "one\ntwo\nthree\n"
+	for _, topic := range []string{"moved", "old.moved"} {
+		s.run("topic create " + topic)
+		s.run("produce " + topic)
+	}
+	s.commit("moving", "moved", 1)
+	s.run("group migrate moving --to-bootstrap-server " + s.broker.Addr() + " --topic-prefix old. -o json")
+	expectSurface(t, "json-migration", s.fields)
+}
+
 func TestClusters(t *testing.T) {
 	s := newScene(t)
 	file := "clusters: [{name: prod, bootstrap_servers: '" + s.broker.Addr() + "'}]"

@@ -37,6 +37,8 @@ func (t *Translator) atFirstUnread(s *search, r *run) (Place, error) {
 	}
 	if f.missing > 0 {
 		place.Risk = "the target lacks " + text.Plural(f.missing, "unread record")
+		// They may come in a later stretch, which is then their first time.
+		place.Repeated, place.AllCounted = max(place.Repeated-f.missing, 0), place.AllCounted && place.Repeated == 0
 	}
 	if (t.Source.Compacted || t.Target.Compacted) && !s.timesConfirm(r) {
 		place.goBackTo(s.firstLikeUnread())

@@ -314,6 +314,7 @@ func TestNoUnreadRecordIsEverSkipped(t *testing.T) {
 	}
 	outcomes := map[string]int{}
 	seeds := []uint64{297, 922, 2032, 2433, 4409, 4769, 4874} // worlds in which a twin nearly passes for the copy
+	seeds = append(seeds, 4731)                               // the records that the target lacks at first come in a repeated stretch
 	for seed := range worlds {
 		seeds = append(seeds, seed)
 	}
