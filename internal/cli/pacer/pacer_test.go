@@ -23,7 +23,20 @@ func TestTheCollectorsPaceFollowsTheHeap(t *testing.T) {
 	middling := make([]byte, 16<<20)
 	await(100)
 	large := make([]byte, 32<<20)
-	await(30)
+	await(20)
 	runtime.KeepAlive(middling)
 	runtime.KeepAlive(large)
+}
+
+func TestALargeHeapMayGrowBackToItsRecentPeak(t *testing.T) {
+	var p pacing
+	p.next(60 << 20)
+	for range len(p.live) - 1 {
+		if got := p.next(40 << 20); got != 80 {
+			t.Fatalf("after a peak of 60 MiB, 40 may grow by %d%%, want 80%%", got)
+		}
+	}
+	if got := p.next(40 << 20); got != 20 {
+		t.Errorf("long after the peak, it may grow by %d%%, want 20%%", got)
+	}
 }

@@ -72,7 +72,8 @@ type frame struct {
 var (
 	packer = sync.OnceValue(func() *zstd.Encoder {
 		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), // the options are valid
-			zstd.WithWindowSize(256<<10), zstd.WithAllLitEntropyCompression(true), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(false))
+			zstd.WithWindowSize(256<<10), zstd.WithLowerEncoderMem(true),
+			zstd.WithAllLitEntropyCompression(true), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(false))
 		return e
 	})
 	unpacker = sync.OnceValue(func() *zstd.Decoder {
