@@ -150,3 +150,19 @@ func TestRefreshLeavesOutAGroupThatCanNoLongerBeRead(t *testing.T) {
 		t.Errorf("got %+v", again)
 	}
 }
+
+func TestAGroupThatExpiresBetweenTwoReadsIsAbsent(t *testing.T) {
+	s := newScene(t, fake)
+	s.Commit("billing", 0)
+	s.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.DescribeGroups}, Err: kerr.GroupIDNotFound, Count: -1})
+	reads := 0
+	s.Fake.ControlKey(kmsg.OffsetFetch.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		reads++
+		resp := req.ResponseKind().(*kmsg.OffsetFetchResponse)
+		resp.Groups = []kmsg.OffsetFetchResponseGroup{{Group: "billing"}}
+		return resp, nil, reads > 1
+	})
+	if got := s.collect(collect.Known{}); len(got.Groups) > 0 || !slices.Equal(got.Absent, []string{"billing"}) {
+		t.Errorf("got the groups %+v, and %q absent", got.Groups, got.Absent)
+	}
+}
