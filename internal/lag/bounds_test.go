@@ -11,15 +11,15 @@ import (
 func TestAGroupsBoundsFollowFromItsRows(t *testing.T) {
 	now := time.Unix(1_800_000_000, 0)
 	ago := func(seconds time.Duration) time.Time { return now.Add(-seconds * time.Second) }
-	exact := lag.Backlog{Count: 5, Oldest: ago(30), OldestExact: true}
-	bounded := lag.Backlog{Count: 5, Oldest: ago(25), NotBefore: lag.TimestampOf(ago(40)), NotAfter: lag.TimestampOf(ago(20))}
-	atLeast := lag.Backlog{Count: 5, Oldest: ago(60), NotAfter: lag.TimestampOf(ago(50))}
+	exact := lag.Backlog{Count: 5, Oldest: lag.TimestampOf(ago(30)), OldestExact: true}
+	bounded := lag.Backlog{Count: 5, Oldest: lag.TimestampOf(ago(25)), NotBefore: lag.TimestampOf(ago(40)), NotAfter: lag.TimestampOf(ago(20))}
+	atLeast := lag.Backlog{Count: 5, Oldest: lag.TimestampOf(ago(60)), NotAfter: lag.TimestampOf(ago(50))}
 	for want, backlogs := range map[string][]lag.Backlog{
 		"30 to 30":     {exact},
 		"20 to 40":     {bounded},
 		"30 to 40":     {exact, bounded},
 		"50 to none":   {exact, bounded, atLeast},
-		"none to none": {{Count: 5, Oldest: ago(60)}},
+		"none to none": {{Count: 5, Oldest: lag.TimestampOf(ago(60))}},
 		"0 to 0":       {{CountExact: true}},
 	} {
 		state := lag.GroupState{ReadAt: now}

@@ -241,7 +241,7 @@ func TestAPartitionThatNoMemberOwnsHasTwoReadings(t *testing.T) {
 }
 
 func TestARecordDatedAheadDoesNotHideThoseBehindIt(t *testing.T) {
-	g := evaluate(nil, group(backlog(lag.Backlog{Count: 501, CountExact: true, Oldest: now.Add(50 * time.Minute), OldestExact: true, Later: lag.TimestampOf(now.Add(-3 * time.Hour))}))).Groups[0]
+	g := evaluate(nil, group(backlog(lag.Backlog{Count: 501, CountExact: true, Oldest: lag.TimestampOf(now.Add(50 * time.Minute)), OldestExact: true, Later: lag.TimestampOf(now.Add(-3 * time.Hour))}))).Groups[0]
 	if g.Verdict != lag.Stopped || !strings.Contains(g.Reason, "has waited at least 3h") {
 		t.Errorf("got %s: %s", g.Verdict, g.Reason)
 	}

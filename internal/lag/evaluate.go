@@ -233,10 +233,10 @@ func (r *Row) fillBacklog(f *figures, p *Position, now time.Time) {
 	case b.Oldest.IsZero():
 		r.Error = new(b.Err.Error())
 	default:
-		r.TimeLag, r.TimeLagExact = set(&f.timeLag, ageAt(now, b.Oldest)), b.OldestExact
+		r.TimeLag, r.TimeLagExact = set(&f.timeLag, ageAt(now, b.Oldest.Time())), b.OldestExact
 		r.fillBounds(f, b, now)
 		// JSON cannot hold the year of a timestamp that was written in microseconds.
-		if at := b.Oldest.Add(p.Log.Retention).UTC(); p.Log.Retention > 0 && at.Year() <= 9999 {
+		if at := b.Oldest.Time().Add(p.Log.Retention).UTC(); p.Log.Retention > 0 && at.Year() <= 9999 {
 			r.LossAt = set(&f.lossAt, at)
 		}
 	}

@@ -23,7 +23,7 @@ func group(changes ...func(*lag.GroupState, *lag.Position)) lag.GroupState {
 	g.Positions = []lag.Position{{
 		Log:       &lag.Log{Topic: "t", LastStable: 1000, HighWatermark: 1000, Retention: 8 * day},
 		Committed: 100,
-		Backlog:   &lag.Backlog{Count: 900, CountExact: true, Oldest: now.Add(-time.Second), OldestExact: true},
+		Backlog:   &lag.Backlog{Count: 900, CountExact: true, Oldest: lag.TimestampOf(now.Add(-time.Second)), OldestExact: true},
 	}}
 	for _, change := range changes {
 		change(&g, &g.Positions[0])
@@ -34,7 +34,7 @@ func group(changes ...func(*lag.GroupState, *lag.Position)) lag.GroupState {
 type change = func(*lag.GroupState, *lag.Position)
 
 func waited(d time.Duration) change {
-	return func(_ *lag.GroupState, p *lag.Position) { p.Backlog.Oldest = now.Add(-d) }
+	return func(_ *lag.GroupState, p *lag.Position) { p.Backlog.Oldest = lag.TimestampOf(now.Add(-d)) }
 }
 
 func committed(offset int64) change {
@@ -90,7 +90,7 @@ func TestFiguresAndVerdicts(t *testing.T) {
 	onOldTopic := was(100, 1000)
 	onOldTopic.Positions[0].Log.TopicID[0] = 1
 	trimmed := log(func(l *lag.Log) { l.Start = 600 })
-	left := backlog(lag.Backlog{Count: 400, CountExact: true, Oldest: now})
+	left := backlog(lag.Backlog{Count: 400, CountExact: true, Oldest: lag.TimestampOf(now)})
 	for _, c := range []struct {
 		name    string
 		group   lag.GroupState
@@ -165,7 +165,7 @@ func TestAGroupSumsItsKnownRows(t *testing.T) {
 func TestAbsurdOffsetsAndTimesStillMakeAReport(t *testing.T) {
 	g := group(committed(math.MaxInt64))
 	g.Positions = append(g.Positions, g.Positions[0], group(func(_ *lag.GroupState, p *lag.Position) {
-		p.Backlog.Oldest = time.UnixMilli(now.UnixMicro())
+		p.Backlog.Oldest = lag.TimestampOf(time.UnixMilli(now.UnixMicro()))
 	}).Positions[0])
 	report := evaluate(nil, g)
 	if _, err := json.Marshal(report); err != nil || *report.Groups[0].Lag >= 0 {
@@ -175,7 +175,7 @@ func TestAbsurdOffsetsAndTimesStillMakeAReport(t *testing.T) {
 
 func TestTimeRanksAboveCount(t *testing.T) {
 	named := func(name string, unread int64, age time.Duration) lag.GroupState {
-		return group(backlog(lag.Backlog{Count: unread, Oldest: now.Add(-age)}), func(g *lag.GroupState, _ *lag.Position) { g.Name = name })
+		return group(backlog(lag.Backlog{Count: unread, Oldest: lag.TimestampOf(now.Add(-age))}), func(g *lag.GroupState, _ *lag.Position) { g.Name = name })
 	}
 	report := evaluate(nil, named("d", 15_000, 45*time.Second), named("b", 9000, time.Hour), named("c", 5, 50*time.Second), named("a", 1080, 6*time.Hour))
 	older, sooner := named("B", 1, 7*day), named("A", 1, 50*time.Minute)

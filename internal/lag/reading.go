@@ -158,7 +158,7 @@ type Backlog struct {
 
 	// Oldest is the time of the first record. If it is zero though there are
 	// records, Obstacle says why.
-	Oldest time.Time
+	Oldest Timestamp
 	// NotBefore and NotAfter bound an Oldest that is an estimate. Each is zero unless it is proven.
 	NotBefore, NotAfter Timestamp
 

@@ -55,7 +55,7 @@ func (j *evaluation) subject(i int, r *Row) subject {
 	if w.waiting == forRecords {
 		stamp = time.Time{}
 		if b := s.Backlog; b != nil && s.Next() < s.Log.LastStable {
-			if stamp = b.Oldest; !b.Later.IsZero() && (stamp.IsZero() || b.Later.Time().Before(stamp)) {
+			if stamp = b.Oldest.Time(); !b.Later.IsZero() && (stamp.IsZero() || b.Later.Time().Before(stamp)) {
 				stamp = b.Later.Time()
 			}
 		}
@@ -133,7 +133,7 @@ func (j *evaluation) neverCommits(s *subject) bool {
 	// One window is too short to wait out the allowance, so the oldest record's age stands in.
 	b := s.Backlog
 	return w.waited > j.allowance || j.waitedOut && j.justCommitted && w.inflow*float32(j.Window.Seconds()) >= steadyMoves &&
-		b != nil && !b.Oldest.IsZero() && j.ReadAt.Sub(b.Oldest) > j.allowance && j.stall <= j.Window
+		b != nil && !b.Oldest.IsZero() && j.ReadAt.Sub(b.Oldest.Time()) > j.allowance && j.stall <= j.Window
 }
 
 // moving reports whether a row's commit has moved as lately as it is expected to.

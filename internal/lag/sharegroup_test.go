@@ -20,7 +20,7 @@ func shared(acknowledged int32) change {
 
 func TestShareGroupsAreJudgedByWhatIsNotAcknowledged(t *testing.T) {
 	longer := log(func(l *lag.Log) { l.LastStable, l.HighWatermark = 1400, 1400 })
-	left := backlog(lag.Backlog{Count: 1200, CountExact: true, Oldest: now.Add(-time.Hour), OldestExact: true})
+	left := backlog(lag.Backlog{Count: 1200, CountExact: true, Oldest: lag.TimestampOf(now.Add(-time.Hour)), OldestExact: true})
 	trimmed := log(func(l *lag.Log) { l.Start = 600 })
 	for _, c := range []struct {
 		name   string
@@ -34,7 +34,7 @@ func TestShareGroupsAreJudgedByWhatIsNotAcknowledged(t *testing.T) {
 		{"live", group(owned, shared(0)), "ok [900,900,0,1]", true, ""},
 		{"at rest, with a trailing start offset", group(owned, waited(day), shared(900)), "ok [0,0,0,0]", true, "Nothing is unread"},
 		{"retention took acknowledged records", group(trimmed, shared(900)), "ok [0,0,0,0]", true, ""},
-		{"retention took others", group(trimmed, backlog(lag.Backlog{Count: 400, Oldest: now}), shared(100)), "data_lost [800,400,400,0]", false, "at least 400 offsets"},
+		{"retention took others", group(trimmed, backlog(lag.Backlog{Count: 400, Oldest: lag.TimestampOf(now)}), shared(100)), "data_lost [800,400,400,0]", false, "at least 400 offsets"},
 		{"before Kafka 4.2", group(trimmed, shared(lag.NotTold)), "unknown [null,null,null,null]", false, "from 4.2"},
 	} {
 		got := evaluate(nil, c.group).Groups[0]

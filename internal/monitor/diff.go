@@ -65,5 +65,5 @@ func (d *diff) step(was lag.Place, p *lag.Position, added bool) {
 		s.Was = timeline.Stand{Commit: was.Committed, Start: was.Log.Start, End: was.Log.HighWatermark}
 	}
 	d.steps = append(d.steps, s)
-	d.writtenSinceCommit = d.writtenSinceCommit || p.Stored != nil && p.Backlog != nil && p.Backlog.Oldest.After(p.Stored.At)
+	d.writtenSinceCommit = d.writtenSinceCommit || p.Stored != nil && p.Backlog != nil && p.Backlog.Oldest.Time().After(p.Stored.At)
 }

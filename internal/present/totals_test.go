@@ -14,8 +14,8 @@ func TestATotalThatLacksARowIsNoUpperBound(t *testing.T) {
 	now := time.Now()
 	read := lag.Position{Log: &lag.Log{LastStable: 10, HighWatermark: 10}, Committed: 4}
 	exact, bounded := read, read
-	exact.Backlog = &lag.Backlog{Count: 6, CountExact: true, Oldest: now.Add(-5 * time.Second), OldestExact: true}
-	bounded.Backlog = &lag.Backlog{Count: 6, Oldest: now.Add(-5 * time.Second)}
+	exact.Backlog = &lag.Backlog{Count: 6, CountExact: true, Oldest: lag.TimestampOf(now.Add(-5 * time.Second)), OldestExact: true}
+	bounded.Backlog = &lag.Backlog{Count: 6, Oldest: lag.TimestampOf(now.Add(-5 * time.Second))}
 	down := lag.Position{Log: &lag.Log{Err: errors.New("no leader")}, Committed: 4}
 	downUncommitted := lag.Position{Log: down.Log, Committed: lag.NoCommit}
 	for want, positions := range map[Totals][]lag.Position{

@@ -94,7 +94,7 @@ func (p *pending) absorb(got cluster.Backlog, now time.Time) {
 	case got.First != nil && got.First.Time.IsZero():
 		b.Obstacle, b.Err = lag.NoTimestamp, errNoTimestamp
 	case got.First != nil:
-		b.Oldest, b.OldestExact, b.First = got.First.Time, true, got.First.Offset
+		b.Oldest, b.OldestExact, b.First = lag.TimestampOf(got.First.Time), true, got.First.Offset
 	}
 	if p.whole {
 		p.trusted = now.Add(trustLong).UnixMilli()

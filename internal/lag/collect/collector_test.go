@@ -130,7 +130,7 @@ func TestALaterRoundReadsOnlyWhatIsNew(t *testing.T) {
 		return nil, nil, false
 	})
 	second := s.firstPosition().Backlog
-	if from := <-fetchedFrom; from != 10 || first.Count != 6 || second.Count != 11 || !second.CountExact || !second.Oldest.Equal(first.Oldest) {
+	if from := <-fetchedFrom; from != 10 || first.Count != 6 || second.Count != 11 || !second.CountExact || second.Oldest != first.Oldest {
 		t.Errorf("fetched from %d; %+v became %+v", from, first, second)
 	}
 }

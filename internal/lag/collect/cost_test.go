@@ -73,10 +73,10 @@ func hasNote(reading *lag.Reading, part string) bool {
 // misses returns by what share of its age a backlog's time is off, and fails if its bounds do not hold.
 func (s *scene) misses(b *lag.Backlog, truth time.Time) float64 {
 	s.Helper()
-	if truth.Before(b.NotBefore.Time()) || !b.NotAfter.IsZero() && truth.After(b.NotAfter.Time()) || b.OldestExact && !truth.Equal(b.Oldest) {
+	if truth.Before(b.NotBefore.Time()) || !b.NotAfter.IsZero() && truth.After(b.NotAfter.Time()) || b.OldestExact && !truth.Equal(b.Oldest.Time()) {
 		s.Fatalf("the record is of %v: %+v", truth, b)
 	}
-	return b.Oldest.Sub(truth).Abs().Seconds() / s.Now().Sub(truth).Seconds()
+	return b.Oldest.Time().Sub(truth).Abs().Seconds() / s.Now().Sub(truth).Seconds()
 }
 
 func TestABurstyClusterPastTheBudgetIsDatedClosely(t *testing.T) {
@@ -115,9 +115,9 @@ func TestABurstyClusterPastTheBudgetIsDatedClosely(t *testing.T) {
 				if p.Backlog.OldestExact {
 					read++
 				}
-				oldest, shown = slices.MinFunc([]time.Time{oldest, truth}, time.Time.Compare), slices.MinFunc([]time.Time{shown, p.Backlog.Oldest}, time.Time.Compare)
+				oldest, shown = slices.MinFunc([]time.Time{oldest, truth}, time.Time.Compare), slices.MinFunc([]time.Time{shown, p.Backlog.Oldest.Time()}, time.Time.Compare)
 			}
-			if miss := s.misses(&lag.Backlog{Oldest: shown}, oldest); miss > 0.02 || read == 0 || round == 0 && read == partitions {
+			if miss := s.misses(&lag.Backlog{Oldest: lag.TimestampOf(shown)}, oldest); miss > 0.02 || read == 0 || round == 0 && read == partitions {
 				t.Errorf("round %d: %s is off by %.3f, with %d rows read", round, g.Name, miss, read)
 			}
 		}
@@ -323,7 +323,7 @@ func TestMovingGroupsAreDatedToAnIntervalByFewSearches(t *testing.T) {
 		}
 		for _, g := range s.collect(collect.Known{}).Groups {
 			for _, p := range g.Positions {
-				if truth := times[p.Committed/batch]; p.Backlog.Oldest.Sub(truth).Abs() > interval {
+				if truth := times[p.Committed/batch]; p.Backlog.Oldest.Time().Sub(truth).Abs() > interval {
 					t.Fatalf("sample %d: %s has a record of %v: %+v", sample, g.Name, truth, p.Backlog)
 				}
 			}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -231,7 +230,7 @@ func (d *dating) estimate() {
 			}
 			// One offset that nobody reads for long is most likely a transaction marker.
 			if at > 0 && (b.Count > 1 || at >= late) {
-				b.Oldest, b.NotBefore, b.NotAfter = time.UnixMilli(at), lag.Timestamp(p.span.NotBefore), lag.Timestamp(p.span.NotAfter)
+				b.Oldest, b.NotBefore, b.NotAfter = lag.Timestamp(at), lag.Timestamp(p.span.NotBefore), lag.Timestamp(p.span.NotAfter)
 				disordered = disordered || d.disordered(p)
 			}
 		}

@@ -82,7 +82,7 @@ func (r *round) readPurgedAgain(ctx context.Context, reading *lag.Reading) {
 // undated reports whether a position's first record has no time, or one far in the future.
 func (r *round) undated(p *lag.Position) bool {
 	b := p.Backlog
-	return b != nil && p.Committed != lag.NoCommit && b.Count > 1 && (b.Obstacle == lag.NoTimestamp || b.OldestExact && b.Oldest.Sub(r.at) > time.Second)
+	return b != nil && p.Committed != lag.NoCommit && b.Count > 1 && (b.Obstacle == lag.NoTimestamp || b.OldestExact && b.Oldest.Time().Sub(r.at) > time.Second)
 }
 
 // dateByLaterRecords looks behind a first record that has no usable time: it arrived no later than any

@@ -76,7 +76,7 @@ func (r *round) readRecent(ctx context.Context, groups []*lag.GroupState) {
 
 func (r *round) looksLate(g *lag.GroupState) bool {
 	for i := range g.Positions {
-		if b := g.Positions[i].Backlog; b != nil && b.Count > 0 && r.at.Sub(b.Oldest).Abs() > r.MaxTimeLag/2 {
+		if b := g.Positions[i].Backlog; b != nil && b.Count > 0 && r.at.Sub(b.Oldest.Time()).Abs() > r.MaxTimeLag/2 {
 			return true
 		}
 	}

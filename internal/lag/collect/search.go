@@ -85,7 +85,7 @@ func (d *dating) rank() {
 func (d *dating) oldestRead(g []int32) (oldest int64) {
 	for _, i := range g {
 		if p := &d.pending[i]; !p.undated && p.backlog.OldestExact {
-			oldest = older(oldest, p.backlog.Oldest.UnixMilli())
+			oldest = older(oldest, int64(p.backlog.Oldest))
 		}
 	}
 	return oldest

@@ -249,7 +249,7 @@ func (m *Model) Read() *lag.Reading {
 			member.Assignment[0].Partitions = append(member.Assignment[0].Partitions, int32(i))
 		}
 		if next := max(p.Committed, 0); next < p.Stable {
-			backlogs[i] = lag.Backlog{Count: p.Stable - next, CountExact: true, Oldest: Start.Add(m.arrivalOf(p, next) - m.EventAge), OldestExact: true}
+			backlogs[i] = lag.Backlog{Count: p.Stable - next, CountExact: true, Oldest: lag.TimestampOf(Start.Add(m.arrivalOf(p, next) - m.EventAge)), OldestExact: true}
 			if g.Positions[i].Backlog = &backlogs[i]; m.Unstamped {
 				backlogs[i] = lag.Backlog{Count: p.Stable - next, CountExact: true, Obstacle: lag.NoTimestamp, Err: errNoTimestamp}
 			}
