@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -102,8 +103,8 @@ func (l *logbook) fault(w workload) string {
 		return ""
 	}
 	switch {
-	case !slices.ContainsFunc(alerts, func(a finding) bool { return a.Status == "firing" && strings.Contains(a.Reason, w.says) }):
-		return fmt.Sprintf("no alert says %q", w.says)
+	case !slices.ContainsFunc(alerts, func(a finding) bool { return a.Status == "firing" && regexp.MustCompile(w.says).MatchString(a.Reason) }):
+		return fmt.Sprintf("no alert matches %q", w.says)
 	case slices.ContainsFunc(alerts, func(a finding) bool { return a.Alert == "group" && a.Status == "resolved" }):
 		return "its alert was resolved"
 	case last.Verdict != w.verdict || last.Cause != w.cause:

@@ -59,7 +59,7 @@ type workload struct {
 	share bool
 
 	warmUp time.Duration
-	// A sick workload must alert with a reason that says this, and end with that verdict and cause.
+	// A sick workload must alert with a reason that matches this, and end with that verdict and cause.
 	says, verdict, cause string
 }
 
@@ -132,7 +132,8 @@ func sickWorkloads(p pace) []workload {
 		},
 		{
 			name: "crash-loop", client: librdkafka, consumer: fmt.Sprintf("poisoned=1,lives=%g,away=1", 1.5*p.window.Seconds()), rates: []int{2},
-			says: "crash-loop-1 at 127.0.0.1 has left and joined again", verdict: "rebalancing", cause: "crash_loop",
+			// The alert may come after its third owner, and before that one's third return.
+			says: "crash-loop-1 at 127.0.0.1 has left and joined again|owners in turn, .* have left the commit at 0", verdict: "rebalancing", cause: "crash_loop",
 		},
 		{
 			name: "hot-partition", client: librdkafka, consumer: "members=6,work=0.1", rates: []int{30, 2, 2, 2},
