@@ -23,7 +23,7 @@ for platform; do
 	os=${platform%/*} arch=${platform#*/} binary=tidemark format=tar.gz
 	[[ $os != windows ]] || binary=tidemark.exe format=zip
 	name=tidemark_${version}_${os}_$arch
-	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -o "$work/$binary" \
+	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -buildvcs=true -o "$work/$binary" \
 		-ldflags "-s -w -X example.com/tidemark/internal/cli.releaseVersion=$version" ./cmd/tidemark
 	# git dates every file by the commit, so an archive does not depend on when it was made.
 	git -c tar.umask=022 archive --output "dist/$name.$format" --prefix "$name/" --add-file "$work/$binary" HEAD LICENSE README.md CONTRIBUTING.md docs deploy
