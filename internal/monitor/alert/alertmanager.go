@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"example.com/tidemark/internal/lag"
 )
 
 const (
@@ -44,21 +42,24 @@ func (d *Dispatcher) tellAlertmanager(ctx context.Context, r *route, notices []n
 	if err != nil || theirs.IsZero() {
 		return err
 	}
-	endsAny := slices.ContainsFunc(notices, func(n notice) bool { return n.EndedAt != nil || n.Previous != nil })
+	endsAny := slices.ContainsFunc(notices, func(n notice) bool {
+		_, worsened := n.milder()
+		return worsened || n.EndedAt != nil
+	})
 	if ahead := ours.Sub(theirs); ahead > dateStep && endsAny || ahead < -refreshEvery {
 		_, err = d.post(ctx, r, d.alertmanagerPayload(r, notices, theirs))
 	}
 	return err
 }
 
-// alertmanagerPayload ends the milder alert when a verdict worsens, since there
+// alertmanagerPayload ends the milder alert when one worsens, since there
 // the labels are the alert.
 func (d *Dispatcher) alertmanagerPayload(r *route, notices []notice, now time.Time) any {
 	var alerts []postableAlert
 	past := now.Add(-dateStep)
 	for _, n := range notices {
 		a := postableAlert{
-			Labels: d.labels(r, n, n.Verdict), Annotations: map[string]string{"summary": n.Summary, "description": n.Reason},
+			Labels: d.labels(r, n), Annotations: map[string]string{"summary": n.Summary, "description": n.Reason},
 			StartsAt: n.StartedAt, EndsAt: now.Add(lease), GeneratorURL: d.link(n),
 		}
 		switch {
@@ -69,9 +70,9 @@ func (d *Dispatcher) alertmanagerPayload(r *route, notices []notice, now time.Ti
 		case n.EndedAt != nil:
 			a.EndsAt = past
 		}
-		if n.Previous != nil {
+		if before, worsened := n.milder(); worsened {
 			milder := a
-			milder.Labels, milder.EndsAt = d.labels(r, n, n.Previous), past
+			milder.Labels, milder.EndsAt = d.labels(r, before), past
 			alerts = append(alerts, milder)
 		}
 		alerts = append(alerts, a)
@@ -84,13 +85,13 @@ func (d *Dispatcher) alertmanagerPayload(r *route, notices []notice, now time.Ti
 	return alerts
 }
 
-func (d *Dispatcher) labels(r *route, n notice, verdict *lag.Verdict) map[string]string {
+func (d *Dispatcher) labels(r *route, n notice) map[string]string {
 	labels := map[string]string{"alertname": alertNames[n.Alert], "cluster": d.Cluster, "severity": n.Severity}
 	if n.Group != nil {
 		labels["group"] = *n.Group
 	}
-	if verdict != nil {
-		labels["verdict"], labels["severity"] = verdict.String(), severity(*verdict)
+	if n.Verdict != nil {
+		labels["verdict"] = n.Verdict.String()
 	}
 	maps.Copy(labels, r.labels)
 	return labels

@@ -28,6 +28,11 @@ const (
 	resolved = "resolved"
 )
 
+const (
+	warning  = "warning"
+	critical = "critical"
+)
+
 // notice says that an alert is firing or resolved, in the shape that a webhook receives.
 type notice struct {
 	// ID is the same for all notices of one alert, from firing to resolved.
@@ -43,8 +48,21 @@ type notice struct {
 	Reason    string       `json:"reason"`
 	StartedAt time.Time    `json:"started_at"`
 	EndedAt   *time.Time   `json:"ended_at"`
+	// Confirms is set when a certain skip follows a doubtful one. It is stored, and not sent.
+	Confirms bool `json:"confirms,omitempty"`
 
 	newest time.Time // of the skips that it tells of
+}
+
+// milder returns the alert as it was announced before n made it worse, if n did.
+func (n notice) milder() (before notice, worsened bool) {
+	switch before = n; {
+	case n.Previous != nil:
+		before.Verdict, before.Severity = n.Previous, severity(*n.Previous)
+	case n.Confirms:
+		before.Severity = warning
+	}
+	return before, n.Previous != nil || n.Confirms
 }
 
 // incident is an alert that is firing, or waiting out its hold time.
@@ -171,7 +189,7 @@ func (r *route) troubles(s *monitor.Snapshot) map[string]notice {
 	for _, e := range s.Expired {
 		if r.groups.Picks(e.Group) && !s.Ignores(e.Group) {
 			troubles[keyOf(expiredAlert, e.Group)] = notice{
-				Alert: expiredAlert, Group: &e.Group, Severity: "critical", Summary: "Group " + text.Safe(e.Group) + " has lost its offsets",
+				Alert: expiredAlert, Group: &e.Group, Severity: critical, Summary: "Group " + text.Safe(e.Group) + " has lost its offsets",
 				Reason: e.Text + r.wayBack("To plan restoring them", e.Group, e.Partitions, e.AsOf),
 			}
 		}
@@ -179,14 +197,14 @@ func (r *route) troubles(s *monitor.Snapshot) map[string]notice {
 	switch {
 	case !r.blind:
 	case !s.Reachable:
-		troubles[keyOf(blindAlert, "")] = notice{Alert: blindAlert, Severity: "critical", Summary: "Tidemark cannot read the cluster", Reason: s.Problem}
+		troubles[keyOf(blindAlert, "")] = notice{Alert: blindAlert, Severity: critical, Summary: "Tidemark cannot read the cluster", Reason: s.Problem}
 	case len(unreadable) > 0 || s.MayLackGroups:
 		summary := "Tidemark cannot list all groups"
 		if len(unreadable) > 0 {
 			summary = "Tidemark cannot fully read " + text.Plural(len(unreadable), "group")
 		}
 		reason := strings.Join(s.Errors[:min(len(s.Errors), 3)], "; ")
-		troubles[keyOf(partlyBlindAlert, "")] = notice{Alert: partlyBlindAlert, Severity: "warning", Summary: summary, Reason: reason}
+		troubles[keyOf(partlyBlindAlert, "")] = notice{Alert: partlyBlindAlert, Severity: warning, Summary: summary, Reason: reason}
 	}
 	return troubles
 }
@@ -200,9 +218,9 @@ func groupNotice(g *monitor.Group) notice {
 
 func severity(v lag.Verdict) string {
 	if v.Severity() == lag.Critical {
-		return "critical"
+		return critical
 	}
-	return "warning"
+	return warning
 }
 
 // outcome says how a trouble that a snapshot does not show has ended, or nothing

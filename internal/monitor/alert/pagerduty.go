@@ -56,8 +56,8 @@ func (d *Dispatcher) tellPagerDuty(ctx context.Context, r *route, n notice) erro
 		trigger.Links = []pagerDutyLink{{link, "Open the dashboard"}}
 	}
 	_, err := d.post(ctx, r, trigger)
-	if err == nil && n.Previous != nil && severity(*n.Previous) != n.Severity {
-		_, err = d.post(ctx, r, event("resolve", severity(*n.Previous)))
+	if before, _ := n.milder(); err == nil && before.Severity != n.Severity {
+		_, err = d.post(ctx, r, event("resolve", before.Severity))
 	}
 	return err
 }
@@ -66,7 +66,7 @@ func (d *Dispatcher) pagerDutyPayload(r *route, n notice) *pagerDutyPayload {
 	cluster := text.Shorten(text.Safe(d.Cluster), 200)
 	p := &pagerDutyPayload{
 		Summary: firstRunes("["+cluster+"] "+text.Shorten(n.Summary, 400), longestSummary), Source: cluster,
-		Severity: n.Severity, Timestamp: n.StartedAt, Class: n.trouble(), Details: d.labels(r, n, n.Verdict),
+		Severity: n.Severity, Timestamp: n.StartedAt, Class: n.trouble(), Details: d.labels(r, n),
 	}
 	if n.Group != nil {
 		p.Component = text.Shorten(text.Safe(*n.Group), 200)

@@ -43,6 +43,7 @@ func (d *Dispatcher) webhookPayload(r *route, notices []notice) any {
 	}
 	alerts := make([]linked, len(notices))
 	for i, n := range notices {
+		n.Confirms = false // its severity says so
 		if alerts[i].notice = n; d.dashboard != "" {
 			alerts[i].URL = new(d.link(n))
 		}

@@ -24,7 +24,7 @@ const (
 // skippedNotice tells of a group's recent skips, if it has any. A loss is left to the
 // data_lost alert, on a route that sends those.
 func (r *route) skippedNotice(g *monitor.Group, now time.Time) (n notice, found bool) {
-	n = notice{Alert: skippedAlert, Group: new(g.Name), Severity: "warning", Summary: "Group " + text.Safe(g.Name) + " may have skipped records"}
+	n = notice{Alert: skippedAlert, Group: new(g.Name), Severity: warning, Summary: "Group " + text.Safe(g.Name) + " may have skipped records"}
 	var reasons []string
 	for _, skip := range g.Skips {
 		if skip.RaisedAt.IsZero() || skip.TakenBack || now.Sub(skip.RaisedAt).Abs() > skipFires ||
@@ -32,7 +32,7 @@ func (r *route) skippedNotice(g *monitor.Group, now time.Time) (n notice, found 
 			continue
 		}
 		if skip.Kind != timeline.MaybeLost && skip.Kind != timeline.MaybeSkipped {
-			n.Severity, n.Summary = "critical", "Group "+text.Safe(g.Name)+" has skipped records"
+			n.Severity, n.Summary = critical, "Group "+text.Safe(g.Name)+" has skipped records"
 		}
 		if skip.RaisedAt.After(n.newest) {
 			n.newest = skip.RaisedAt
@@ -51,14 +51,20 @@ func (r *route) wayBack(purpose, group string, ranges []timeline.Range, asOf *ti
 	return " " + purpose + ": `" + r.takeBack(timeline.Event{Group: group, Partitions: ranges, AsOf: asOf}) + "`"
 }
 
-// retell sends a firing alert again, for skips that it has not told of.
+// retell sends a firing alert again, for skips that it has not told of. The first certain one
+// does not wait, as the warning before it may have paged nobody.
 func (m *machine) retell(i *incident, n notice, now time.Time) {
-	if !n.newest.After(i.ToldAt) || now.Sub(i.ToldAt) < retellAfter {
+	confirms := n.Severity == critical && i.Notice.Severity != critical
+	if !confirms && (!n.newest.After(i.ToldAt) || now.Sub(i.ToldAt) < retellAfter) {
 		return
 	}
-	// In Alertmanager another severity would be another alert.
+	if confirms {
+		i.Notice.Severity = critical
+	}
 	i.Notice.Summary, i.Notice.Reason, i.ToldAt = n.Summary, n.Reason, now
-	m.post(i.Notice)
+	told := i.Notice
+	told.Confirms = confirms
+	m.post(told)
 }
 
 func skippedOutcome(g *monitor.Group) string {

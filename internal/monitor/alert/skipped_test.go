@@ -1,10 +1,18 @@
 package alert
 
 import (
+	"regexp"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"example.com/tidemark/internal/lag"
+	"example.com/tidemark/internal/monitor"
+	"example.com/tidemark/internal/monitor/history"
+	"example.com/tidemark/internal/timeline"
 )
 
 func TestAConsumerThatCommitsEveryFiveMinutesWithoutJoiningSkipsNothing(t *testing.T) {
@@ -74,5 +82,34 @@ func TestAJobsFirstCheckpointsAreNoJumps(t *testing.T) {
 	}
 	if g := r.Group("job"); len(g.Skips) > 0 {
 		t.Errorf("got %+v", g.Skips)
+	}
+}
+
+func TestACertainSkipAfterADoubtfulOnePagesAtOnce(t *testing.T) {
+	t.Parallel()
+	words := regexp.MustCompile(`warning|critical|trigger|resolve|confirms`)
+	for kind, want := range map[string][]string{
+		webhook:      {"critical"},
+		alertmanager: {"warning", "critical", "critical"}, // the last is the reminder
+		pagerDuty:    {"trigger", "critical", "critical", "critical", "resolve", "warning"},
+	} {
+		t.Run(kind, func(t *testing.T) {
+			s, billing := newStorm(t, kind), groups(1, "billing", lag.OK)
+			skip := func(kind timeline.Kind) []string {
+				billing[0].Skips = append(billing[0].Skips, history.Skip{Kind: kind, RaisedAt: time.Now()})
+				return words.FindAllString(strings.Join(s.show(billing), ""), -1)
+			}
+			if got := skip(timeline.MaybeSkipped); !slices.Contains(got, warning) || slices.Contains(got, critical) {
+				t.Errorf("a doubtful skip gave %q", got)
+			}
+			if got := skip(timeline.Skipped); !slices.Equal(got, want) {
+				t.Errorf("got %q, want %q", got, want)
+			}
+			billing[0].Skips = append(billing[0].Skips, history.Skip{Kind: timeline.Skipped, RaisedAt: time.Now()})
+			s.step(&monitor.Snapshot{At: time.Now(), Reachable: true, Groups: billing})
+			if waiting := s.Deliveries()[0].Waiting; waiting > 0 {
+				t.Errorf("the next skip did not wait its turn: %d notices", waiting)
+			}
+		})
 	}
 }

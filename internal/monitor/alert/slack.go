@@ -107,7 +107,7 @@ func slackMark(n notice) string {
 	switch {
 	case n.Status == resolved:
 		return "🟢 Resolved:"
-	case n.Severity == "critical":
+	case n.Severity == critical:
 		return "🔴 Critical:"
 	}
 	return "🟠 Warning:"

@@ -29,7 +29,7 @@ func (c Config) Try(ctx context.Context, clusters []string, now func() time.Time
 		}
 		d := &Dispatcher{Options: Options{Cluster: names[0], OneOfSeveral: len(clusters) > 1, Now: now}, dashboard: c.dashboard, client: client}
 		n := notice{
-			ID: rand.Text(), Status: firing, Alert: testAlert, Severity: "warning", StartedAt: now().UTC().Truncate(time.Millisecond),
+			ID: rand.Text(), Status: firing, Alert: testAlert, Severity: warning, StartedAt: now().UTC().Truncate(time.Millisecond),
 			Summary: "A test of Tidemark's route " + r.name, Reason: "Nothing is wrong. This was sent by tidemark monitor --test-alerts, and no recovery follows it.",
 		}
 		wg.Go(func() { trials[i] = Trial{r.name, r.kind, d.send(ctx, r, []notice{n})} })
