@@ -36,7 +36,9 @@ func TestDemoShowsEachTroubleAndItsFixesWork(t *testing.T) {
 	skip := suggested("invoicing", "skip")
 	s.Want(s.Do("POST", "/demo?name=invoicing", "on=false"), 200, "Start its sample consumer")
 	s.OK(t, append(skip, "--execute")...)
-	s.OK(t, append(suggested("analytics", "reset"), "--execute")...)
+	if reset := s.OK(t, append(suggested("analytics", "reset"), "--execute")...); strings.Contains(reset.Stdout+reset.Stderr, "seems to be running") {
+		t.Errorf("a stopped group was taken for a running one: %s", reset)
+	}
 	for _, group := range []string{"invoicing", "analytics", "audit-archive"} {
 		s.Want(s.Do("POST", "/demo?name="+group, "on=true"), 200)
 		awaitVerdict(group, "ok")

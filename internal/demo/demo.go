@@ -30,7 +30,7 @@ func Start(ctx context.Context, addr string) (*Demo, error) {
 		return nil, err
 	}
 	for _, s := range scenarios {
-		if err := s.seed(ctx, client); err != nil {
+		if err := s.seed(ctx, client, addr); err != nil {
 			client.Close()
 			return nil, fmt.Errorf("cannot set up the demo's topic %s: %w", s.topic, err)
 		}
@@ -71,7 +71,7 @@ func (d *Demo) Switch(ctx context.Context, group string, on bool) error {
 // segmentsPerRetention makes retention delete a little at a time.
 const segmentsPerRetention = 6
 
-func (s scenario) seed(ctx context.Context, client *kgo.Client) error {
+func (s scenario) seed(ctx context.Context, client *kgo.Client, addr string) error {
 	admin := kadm.NewClient(client)
 	millis := func(d time.Duration) *string { return new(strconv.FormatInt(d.Milliseconds(), 10)) }
 	settings := map[string]*string{"retention.ms": millis(s.retention), "segment.ms": millis(s.retention / segmentsPerRetention)}
@@ -80,7 +80,7 @@ func (s scenario) seed(ctx context.Context, client *kgo.Client) error {
 	}
 	// Segments roll only between batches, so the backdated records are written in several.
 	const batchRecords = 100
-	start, commits := time.Now().Add(-s.history), kadm.Offsets{}
+	start := time.Now().Add(-s.history)
 	var records []*kgo.Record
 	for n := range s.records {
 		records = append(records, s.row(n, start.Add(s.history*time.Duration(n+1)/time.Duration(s.records)))...)
@@ -91,10 +91,33 @@ func (s scenario) seed(ctx context.Context, client *kgo.Client) error {
 			records = nil
 		}
 	}
+	if s.stopped {
+		return s.commitAsMember(ctx, addr)
+	}
+	commits := kadm.Offsets{}
 	for partition := range s.partitions {
 		commits.AddOffset(s.topic, partition, s.read, -1)
 	}
 	return admin.CommitAllOffsets(ctx, s.group, commits)
+}
+
+// commitAsMember joins, commits and leaves. After a commit from outside, a group with
+// no members would look like a job that is still running.
+func (s scenario) commitAsMember(ctx context.Context, addr string) error {
+	member, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.ClientID(s.group+"-1"),
+		kgo.ConsumerGroup(s.group), kgo.ConsumeTopics(s.topic), kgo.DisableAutoCommit(), kgo.FetchMaxWait(10*time.Millisecond))
+	if err != nil {
+		return err
+	}
+	defer member.Close()
+	if err := member.PollRecords(ctx, 1).Err(); err != nil { // a record shows that it has joined
+		return err
+	}
+	var lastRead []*kgo.Record
+	for partition := range s.partitions {
+		lastRead = append(lastRead, &kgo.Record{Topic: s.topic, Partition: partition, Offset: s.read - 1, LeaderEpoch: -1})
+	}
+	return member.CommitRecords(ctx, lastRead...)
 }
 
 // row returns record number n of each partition.
