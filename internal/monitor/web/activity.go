@@ -97,6 +97,7 @@ type pastChange struct {
 	journal.Entry
 	Name     string
 	UndoneBy int
+	Expired  bool // from the shared journal, as its undo may have
 }
 
 // Undoable reports whether an undo would have something to do.
@@ -147,7 +148,7 @@ func pastChanges(h journal.History, clusterID string) (changes []pastChange) {
 	undoneBy := h.UndoneBy()
 	for _, e := range slices.Backward(h.Entries) {
 		if e.ClusterID == clusterID {
-			changes = append(changes, pastChange{e, string(e.Group), undoneBy[e.ID]})
+			changes = append(changes, pastChange{e, string(e.Group), undoneBy[e.ID], h.Expired.Has(e.ID)})
 		}
 	}
 	return changes

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/tidemark/internal/change/changetest"
+	"example.com/tidemark/internal/change/journal"
 	"example.com/tidemark/internal/monitor/web"
 )
 
@@ -45,4 +47,21 @@ func TestAppliesExactlyThePlanShownAndOnlyOnce(t *testing.T) {
 		page, _ := s.Plan("billing", form)
 		s.Want(page, 400, want)
 	}
+}
+
+func TestAChangeThatHasExpiredFromTheSharedJournalIsPerhapsUndone(t *testing.T) {
+	t.Parallel()
+	s := monitored(t, []string{"billing"}, web.Access{AllowWrites: true})
+	changetest.New(t, s.kafka.Broker.Addr()).ShareJournal()
+	_, toEnd := s.Plan("billing", "action=reset&mode=latest")
+	s.Want(s.Do("POST", "/apply", toEnd), 200, "Done.")
+	if page := s.Want(s.Get("/activity"), 200, "<b>reset</b>"); strings.Contains(page.Body, "perhaps undone") {
+		t.Errorf("a fresh change is in doubt:\n%s", page.Body)
+	}
+	ends, err := s.kafka.Admin.ListEndOffsets(t.Context(), journal.TopicName)
+	s.kafka.Must(err)
+	_, err = s.kafka.Admin.DeleteRecords(t.Context(), ends.Offsets())
+	s.kafka.Must(err)
+	s.restart()
+	s.Want(s.Get("/activity"), 200, "perhaps undone")
 }
