@@ -22,6 +22,7 @@ import (
 // a user would. The broker's data directory is tested in broker/internal/node.
 var fixtures = map[string]string{
 	"testdata/v1.db.gz":               "026abc9d8ff2f48b",
+	"testdata/v2.db.gz":               "e8ce995c6a2631ea",
 	"testdata/state-v1.json":          "083a4f9ee926ee31",
 	"testdata/tidemark.yaml":          "501776c1bcf231ce",
 	"testdata/v1/journal/000001.json": "79ac09e1ea065c5a",

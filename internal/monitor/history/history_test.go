@@ -111,8 +111,10 @@ func TestWhatIsAddedIsReadBack(t *testing.T) {
 	expectEverything(t, s)
 }
 
-func TestVersion1IsRead(t *testing.T) {
-	fixture, err := os.Open("testdata/v1.db.gz")
+// dirWith returns a directory that holds a fixture as the history of cluster-a.
+func dirWith(t *testing.T, name string) string {
+	t.Helper()
+	fixture, err := os.Open(name)
 	must(t, err)
 	defer fixture.Close()
 	unzipped, err := gzip.NewReader(fixture)
@@ -121,6 +123,15 @@ func TestVersion1IsRead(t *testing.T) {
 	must(t, err)
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "history-34ab3e1c8c468878.db"), data, 0o600))
+	return dir
+}
+
+func TestVersion2IsRead(t *testing.T) {
+	expectEverything(t, openIn(t, dirWith(t, "testdata/v2.db.gz")))
+}
+
+func TestVersion1IsRead(t *testing.T) {
+	dir := dirWith(t, "testdata/v1.db.gz")
 	s := openIn(t, dir)
 	expectEverything(t, s)
 
