@@ -15,6 +15,21 @@ if [[ -n $(git status --porcelain) ]]; then
 	exit 1
 fi
 
+# notices prints the licences of all that is linked in, most of which ask to go with a binary.
+notices() {
+	{
+		echo "Go $(go env GOROOT)"
+		go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/tidemark | sort -u
+	} | while read -r module dir; do
+		files=$(find "$dir/" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'notice*' -o -iname 'copying*' \) | sort)
+		[[ -n $files ]] || { echo "$module has no licence file" >&2 && exit 1; }
+		while read -r file; do
+			printf '\n===== %s: %s\n\n' "$module" "${file##*/}"
+			cat "$file"
+		done <<<"$files"
+	done
+}
+
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 mkdir -p dist
@@ -25,8 +40,10 @@ for platform; do
 	name=tidemark_${version}_${os}_$arch
 	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -buildvcs=true -o "$work/$binary" \
 		-ldflags "-s -w -X example.com/tidemark/internal/cli.releaseVersion=$version" ./cmd/tidemark
+	CGO_ENABLED=0 GOOS=$os GOARCH=$arch notices >"$work/THIRD-PARTY.txt"
 	# git dates every file by the commit, so an archive does not depend on when it was made.
-	git -c tar.umask=022 archive --output "dist/$name.$format" --prefix "$name/" --add-file "$work/$binary" HEAD LICENSE README.md CONTRIBUTING.md docs deploy
+	git -c tar.umask=022 archive --output "dist/$name.$format" --prefix "$name/" --add-file "$work/$binary" --add-file "$work/THIRD-PARTY.txt" \
+		HEAD LICENSE README.md CONTRIBUTING.md docs deploy
 	archives+=("$name.$format")
 done
 cd dist
