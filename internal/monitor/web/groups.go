@@ -44,7 +44,7 @@ type groupList struct {
 	Sorts   map[string]tab
 	// Topics are the first that match the search.
 	Topics []listedTopic
-	Shown  []listedRow
+	Shown  []groupRow
 	Pager  pager
 
 	// Broker and FirstSteps are set for the broker of `tidemark up`.
@@ -186,16 +186,18 @@ func (s *site) filters(r *http.Request, all, found []listedGroup) (filters []fil
 }
 
 func countByFilter(groups []listedGroup) map[string]int {
-	counts, verdicts := map[string]int{}, map[lag.Verdict]int{}
+	counts, verdicts := map[string]int{}, make([]int, len(lag.Verdicts()))
 	for _, g := range groups {
 		if g.Ignored {
 			counts[onlyIgnored]++
 		} else {
-			verdicts[g.Verdict]++
+			verdicts[g.Verdict-lag.OK]++
 		}
 	}
-	for v, count := range verdicts {
-		counts[v.String()] = count
+	for _, v := range lag.Verdicts() {
+		if count := verdicts[v-lag.OK]; count > 0 {
+			counts[v.String()] = count
+		}
 	}
 	return counts
 }

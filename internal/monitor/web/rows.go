@@ -12,35 +12,38 @@ import (
 )
 
 // groupRow is a group's cells in a long list. A template would take twice as long to work them out.
+// It embeds nothing, as templates are also slow to find the fields of embedded structs.
 type groupRow struct {
-	present.Totals
 	ID, Link, Name, Verdict string
+	TimeLag, Unread         string
 	Tone                    present.Tone
 	// Tag stands beside the name, and Remark below it. Both may be empty.
 	Tag, Remark string
+	// Spark is for the front page.
+	Spark template.HTML
+	// Worst is for a topic's page, and nil if no partition is known.
+	Worst *lag.Row
 }
 
 // groupRow needs the group's rows.
 func (s *site) groupRow(g *lag.Group, cluster string) groupRow {
+	totals := present.Page.Totals(*g)
 	return groupRow{
-		Totals: present.Page.Totals(*g), ID: key(cluster, g.Name), Link: s.link("/group", "cluster", cluster, "name", g.Name),
+		TimeLag: totals.TimeLag, Unread: totals.Unread,
+		ID: key(cluster, g.Name), Link: s.link("/group", "cluster", cluster, "name", g.Name),
 		Name: cmp.Or(text.Safe(g.Name), "(no name)"), Verdict: words(g.Verdict), Tone: present.ToneOf(g.Verdict),
 	}
 }
 
-// listedRow is a row of the front page.
-type listedRow struct {
-	groupRow
-	Spark template.HTML
-}
-
-func (s *site) listedRows(groups []listedGroup) []listedRow {
+// listedRows are those of the front page.
+func (s *site) listedRows(groups []listedGroup) []groupRow {
 	var buffer lag.RowBuffer
-	rows := make([]listedRow, len(groups))
+	rows := make([]groupRow, len(groups))
 	for i, g := range groups {
 		whole := g.Group.Group
 		whole.Rows = g.RowsIn(&buffer)
-		rows[i] = listedRow{s.groupRow(&whole, g.Cluster), sparkline(g.Spark).Paths()}
+		rows[i] = s.groupRow(&whole, g.Cluster)
+		rows[i].Spark = sparkline(g.Spark).Paths()
 		if g.Cluster != s.key() {
 			rows[i].Tag = text.Safe(g.Cluster)
 		}
@@ -52,14 +55,10 @@ func (s *site) listedRows(groups []listedGroup) []listedRow {
 }
 
 // readerRow is a row of a topic's page.
-type readerRow struct {
-	groupRow
-	Worst *lag.Row // nil if no partition is known
-}
-
-func (s *site) readerRow(g *monitor.Group, topic string) readerRow {
+func (s *site) readerRow(g *monitor.Group, topic string) groupRow {
 	part := g.OnTopic(topic)
-	row := readerRow{s.groupRow(&part, s.key()), part.Worst()}
+	row := s.groupRow(&part, s.key())
+	row.Worst = part.Worst()
 	if g.Ignored {
 		row.Tag = "ignored"
 	}

@@ -13,7 +13,7 @@ import (
 type topicView struct {
 	Name    string
 	Certain bool // the whole cluster was read, so no reader is missing
-	Readers []readerRow
+	Readers []groupRow
 	Pager   pager
 }
 
