@@ -145,8 +145,10 @@ func TestAPlanOutlivesTheBrokersRemovalOfAnEmptyGroup(t *testing.T) {
 	s := world(nil)
 	clear(s.group.commits)
 	p, _ := s.planReset(Request{}, []Partition{orders0}, ToEarliest(), nil)
+	deletion := s.newPlan(Request{}, "delete", "")
+	s.deleteGroup(deletion)
 	s.group.exists = false
-	if err := s.check(p); err != nil || !p.found.exists {
+	if err := errors.Join(s.check(p), s.check(deletion)); err != nil || !p.found.exists {
 		t.Fatalf("got %v", err)
 	}
 }

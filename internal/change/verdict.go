@@ -72,7 +72,7 @@ func (s *snapshot) check(p *Plan) error {
 	switch {
 	case len(partitions) != len(p.steps):
 		return fmt.Errorf("%w: group %q has new commits", ErrStale, p.found.name)
-	case !s.group.exists && len(p.found.commits) == 0 && !p.deletesGroup && !p.found.share():
+	case !s.group.exists && len(p.found.commits) == 0 && !p.found.share():
 		// The broker drops an empty group that has no commits when it likes, which changes nothing.
 	case s.group.exists != p.found.exists, s.group.exists && s.group.share() != p.found.share():
 		return fmt.Errorf("%w: group %q has been created or deleted", ErrStale, p.found.name)

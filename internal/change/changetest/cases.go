@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/tidemark/internal/change"
@@ -24,6 +25,7 @@ var Cases = map[string]func(b *Bench, name string){
 	"a rerun does not hide the first run": (*Bench).rerun,
 	"an overtaken undo is refused":        (*Bench).overtakenUndo,
 	"a late commit is repaired":           (*Bench).lateCommit,
+	"an undo outlives its empty group":    (*Bench).droppedGroup,
 	"a running consumer is warned of":     (*Bench).runningConsumer,
 	"a near name is suggested":            (*Bench).nearName,
 	"other state is warned of":            (*Bench).otherState,
@@ -156,6 +158,21 @@ func (b *Bench) lateCommit(name string) {
 	_, err = b.Apply(b.t.Context(), p)
 	b.Must(err)
 	b.Expect(name, Commits{name + ":0": At(4)})
+}
+
+// droppedGroup plans to delete a group that has no commits, which Kafka then drops first.
+func (b *Bench) droppedGroup(name string) {
+	created := name + "-new"
+	b.Do(created, b.standing(name))
+	_, err := b.Admin.DeleteOffsets(b.t.Context(), created, kadm.TopicsSet{name: {0: {}}})
+	b.Must(err)
+	undo := b.MustPlan(created, change.Undo{})
+	if _, err = b.Admin.DeleteGroup(b.t.Context(), created); !errors.Is(err, kerr.GroupIDNotFound) {
+		b.Must(err)
+	}
+	_, err = b.Apply(b.t.Context(), undo)
+	b.Must(err)
+	b.Expect(created, nil)
 }
 
 func (b *Bench) expectWarning(group string, action change.Action, phrase string, want bool) {
