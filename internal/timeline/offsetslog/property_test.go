@@ -3,6 +3,7 @@ package offsetslog_test
 import (
 	"flag"
 	"fmt"
+	"slices"
 	"testing"
 
 	"example.com/tidemark/internal/timeline/offsetslog"
@@ -13,7 +14,14 @@ var seeds = flag.Uint64("seeds", 8, "random histories to try")
 
 func TestTheOffsetsTopicGivesTheTrueCommitOrRefuses(t *testing.T) {
 	var tally timelinetest.Tally
+	// In these, compaction stops between a transaction's two commits on one partition.
+	chosen := []uint64{136, 448, 462}
 	for seed := range *seeds {
+		if !slices.Contains(chosen, seed) {
+			chosen = append(chosen, seed)
+		}
+	}
+	for _, seed := range chosen {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			w := timelinetest.NewWorld(t, seed)
 			for step := range 120 {

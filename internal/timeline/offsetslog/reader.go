@@ -37,6 +37,9 @@ type pendingKey struct {
 type pendingCommit struct {
 	record cluster.GroupRecord
 	offset int64
+	// first is the offset of the transaction's first commit on the partition, which is enough for
+	// compaction to remove the one before.
+	first int64
 }
 
 func newReader(visit func(*timeline.Record), topicNames func() map[[16]byte]string) *reader {
@@ -70,7 +73,11 @@ func (r *reader) add(record *kgo.Record) {
 		if r.open[record.ProducerID] == nil {
 			r.open[record.ProducerID] = transaction{}
 		}
-		r.open[record.ProducerID][pendingKey{g, decoded.Commit.Partition}] = pendingCommit{decoded, record.Offset}
+		pending, key, first := r.open[record.ProducerID], pendingKey{g, decoded.Commit.Partition}, record.Offset
+		if earlier, again := pending[key]; again {
+			first = earlier.first
+		}
+		pending[key] = pendingCommit{decoded, record.Offset, first}
 	default:
 		g.apply(&decoded, record.Offset, record.Timestamp)
 	}
@@ -87,7 +94,7 @@ func (r *reader) endTransaction(marker *kgo.Record) {
 	for _, key := range slices.SortedFunc(maps.Keys(pending), byPartition) {
 		commit := pending[key]
 		key.group.apply(&commit.record, commit.offset, marker.Timestamp)
-		if r.cleaning.mayHaveReached(commit.offset) {
+		if r.cleaning.mayHaveReached(commit.first) {
 			key.group.wholeFrom = r.cleaning.latest // The commit that held until the marker may be gone.
 		}
 	}
